@@ -220,6 +220,34 @@ Value *build_dynamic_update_slice(Builder *builder, Value *operand, Value *updat
   return build(builder, OP_DYNAMIC_UPDATE_SLICE, operands, NULL, operand->shape);
 }
 
+Values starts_along(Builder *builder, int rank, int dimension, Value *index) {
+  Value *zero = build_integer(builder, index->shape, 0);
+  Values starts = {0};
+  while (starts.count < rank) {
+    VECTOR_PUSH(builder->module->arena, starts, starts.count == dimension ? index : zero);
+  }
+  return starts;
+}
+
+Value *take_along(Builder *builder, Value *array, int dimension, Value *index) {
+  Arena *arena = builder->module->arena;
+  Integers sizes = shape_sizes(array->shape);
+  Value *slice = build_dynamic_slice(builder, array, starts_along(builder, sizes.count, dimension, index),
+                                     integers_with(arena, sizes, dimension, 1));
+  return build_reshape(builder, slice, integers_without(arena, sizes, dimension));
+}
+
+Value *put_along(Builder *builder, Value *array, int dimension, Value *index, Value *slice) {
+  Integers sizes = integers_inserting(builder->module->arena, shape_sizes(slice->shape), dimension, 1);
+  return build_dynamic_update_slice(builder, array, build_reshape(builder, slice, sizes),
+                                    starts_along(builder, array->shape.rank, dimension, index));
+}
+
+Value *element_along(Builder *builder, Value *array, int dimension, int64_t index) {
+  return build_reshape(builder, build_slice_along(builder, array, dimension, index, 1),
+                       integers_without(builder->module->arena, shape_sizes(array->shape), dimension));
+}
+
 Value *build_gather(Builder *builder, Value *operand, Value *indices, Indexing indexing) {
   return build(builder, OP_GATHER, VALUES(operand, indices), &(Attributes){.indexing = indexing},
                operand->shape);

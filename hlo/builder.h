@@ -72,6 +72,14 @@ Value *build_dynamic_slice(Builder *builder, Value *operand, Values starts, Inte
 Value *build_dynamic_update_slice(Builder *builder, Value *operand, Value *update, Values starts);
 Value *build_gather(Builder *builder, Value *operand, Value *indices, Indexing indexing);
 
+// An array's slice at an index, without that dimension, and the array with that slice replaced.
+Value *take_along(Builder *builder, Value *array, int dimension, Value *index);
+Value *element_along(Builder *builder, Value *array, int dimension, int64_t index);
+Value *put_along(Builder *builder, Value *array, int dimension, Value *index, Value *slice);
+
+// A zero for each dimension, but `index` for one.
+Values starts_along(Builder *builder, int rank, int dimension, Value *index);
+
 // A region that applies a binary op to two scalars.
 Region *build_combiner(Builder *builder, OpKind kind, ElementType type);
 Value *build_reduce(Builder *builder, OpKind combiner, Value *operand, Value *initial, Integers dimensions);

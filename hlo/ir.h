@@ -123,6 +123,8 @@ typedef enum {
   OP_EXCHANGE, // Passes rows between the devices of a grid. Every collective is made of these.
 
   OP_BARRIER, // Returns its operands, and no rewrite looks through it.
+  // Says how the partitions share its operand. Only the partitioner meets it.
+  OP_SHARDING,
   OP_KIND_COUNT,
 } OpKind;
 
@@ -199,6 +201,27 @@ typedef struct {
   Integers pieces;
 } Exchange;
 
+typedef enum {
+  SHARDING_OF_VALUE,
+  SHARDING_OF_PARAMETER, // Its operand, a parameter of main, arrives so.
+  SHARDING_OF_RESULT,    // Its open dimensions are cut only evenly.
+  // The next two change the shape: in a manual region, a value is the tile that the annotation gives a
+  // device.
+  SHARDING_ENTERS_MANUAL,
+  SHARDING_LEAVES_MANUAL,
+} ShardingRole;
+
+// It has a row for each dimension, which is cut into tiles; one for the terms that add up to a tile; and one
+// for the instances of the manual region, each of which has an array of its own.
+enum { ROWS_AFTER_DIMENSIONS = 2 };
+
+typedef struct {
+  ShardingRole role;
+  Integers counts;          // By row.
+  Integers places;          // By row, then by partition: which of that many the partition has.
+  Integers open_dimensions; // Propagation may cut these further.
+} Annotation;
+
 // The op's kind says which member holds. The unused bytes are zero.
 typedef union {
   Literal literal;     // constant
@@ -235,6 +258,7 @@ typedef union {
   Convolution convolution;
   LinearAlgebra linear_algebra;
   Exchange exchange;
+  Annotation annotation; // sharding
 } Attributes;
 
 // Where an op came from. `origin` is the framework's name and source line, or NULL.
@@ -313,6 +337,7 @@ typedef struct {
   // By leaf. Those past a list's end are whole.
   Shardings parameter_shardings;
   Shardings result_shardings;
+  const char *sharding_notes; // What the partitioner did, for people, or NULL.
 } Module;
 
 Module *module_create(void);

@@ -17,6 +17,7 @@ static const char *const DIRECTIONS[] = {"EQ", "NE", "GE", "GT", "LE", "LT", NUL
 static const char *const PRECISIONS[] = {"DEFAULT", "HIGH", "HIGHEST", NULL};
 static const char *const TRANSPOSITIONS[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT", NULL};
 static const char *const FFT_KINDS[] = {"FFT", "IFFT", "RFFT", "IRFFT", NULL};
+static const char *const SHARDING_ROLES[] = {"VALUE", "PARAMETER", "RESULT", "ENTER", "LEAVE", NULL};
 
 #define AT(member) offsetof(Attributes, member)
 
@@ -146,6 +147,14 @@ static const Field EXCHANGE[] = {
     {FIELD_END},
 };
 
+static const Field SHARDING[] = {
+    {FIELD_ENUM, "role", AT(annotation.role), SHARDING_ROLES},
+    {FIELD_INTEGERS, "counts", AT(annotation.counts)},
+    {FIELD_INTEGERS, "places", AT(annotation.places)},
+    {FIELD_INTEGERS, "open_dimensions", AT(annotation.open_dimensions)},
+    {FIELD_END},
+};
+
 static const OpInfo OPS[OP_KIND_COUNT] = {
     [OP_CONSTANT] = {"constant", 0, 0, 0, CONSTANT, rule_constant},
     [OP_IOTA] = {"iota", 0, 0, 0, IOTA, rule_iota},
@@ -249,6 +258,7 @@ static const OpInfo OPS[OP_KIND_COUNT] = {
     [OP_OUTFEED] = {"outfeed", ANY_COUNT, 0, 0, FEED, rule_outfeed},
     [OP_EXCHANGE] = {"exchange", 1, 0, 0, EXCHANGE, rule_exchange},
     [OP_BARRIER] = {"optimization_barrier", ANY_COUNT, 0, 0, NO_FIELDS, rule_barrier},
+    [OP_SHARDING] = {"sharding", 1, 0, ARRAYS, SHARDING, rule_sharding},
 };
 
 const OpInfo *op_info(OpKind kind) {

@@ -41,6 +41,20 @@ Integers integers_with(Arena *arena, Integers integers, int position, int64_t va
   return (Integers){items, integers.count};
 }
 
+Integers integers_without(Arena *arena, Integers integers, int position) {
+  return integers_join(arena, (Integers){integers.items, position},
+                       (Integers){integers.items + position + 1, integers.count - position - 1});
+}
+
+Integers integers_inserting(Arena *arena, Integers integers, int position, int64_t value) {
+  int64_t *items = ARENA_NEW(arena, int64_t, integers.count + 1);
+  for (int source = 0; source < integers.count; source++) {
+    items[source + (source >= position)] = integers.items[source];
+  }
+  items[position] = value;
+  return (Integers){items, integers.count + 1};
+}
+
 bool integers_equal(Integers left, Integers right) {
   return left.count == right.count &&
          (!left.count || memcmp(left.items, right.items, sizeof(int64_t) * left.count) == 0);

@@ -28,6 +28,8 @@ Integers integers_filled(Arena *arena, int count, int64_t value);
 Integers integers_range(Arena *arena, int64_t first, int count); // first, first + 1, ...
 Integers integers_join(Arena *arena, Integers first, Integers second);
 Integers integers_with(Arena *arena, Integers integers, int position, int64_t value); // A changed copy.
+Integers integers_without(Arena *arena, Integers integers, int position);
+Integers integers_inserting(Arena *arena, Integers integers, int position, int64_t value);
 bool integers_equal(Integers left, Integers right);
 int integers_find(Integers integers, int64_t wanted); // The position, or -1.
 

@@ -208,11 +208,6 @@ Value *stack_last(Builder *builder, Values values) {
   return build_concatenate(builder, columns, shape.rank);
 }
 
-Value *element_along(Builder *builder, Value *array, int dimension, int64_t index) {
-  return build_reshape(builder, build_slice_along(builder, array, dimension, index, 1),
-                       integers_without(builder->module->arena, shape_sizes(array->shape), dimension));
-}
-
 // The parts of a c128 are the bits of two c64s.
 static Value *recast_complex(Call *call, Value *value) {
   Builder *builder = call->builder;

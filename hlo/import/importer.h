@@ -179,16 +179,6 @@ typedef struct {
 Loop begin_loop(Builder *builder, int64_t count, Values initial);
 Values end_loop(Builder *builder, const Loop *loop, Values next);
 
-// An array's slice at an index, without that dimension, and the array with that slice replaced.
-Value *take_along(Builder *builder, Value *array, int dimension, Value *index);
-Value *put_along(Builder *builder, Value *array, int dimension, Value *index, Value *slice);
-
-// A zero for each dimension, but `index` for one.
-Values starts_along(Builder *builder, int rank, int dimension, Value *index);
-
-Integers integers_without(Arena *arena, Integers integers, int position);
-Integers integers_inserting(Arena *arena, Integers integers, int position, int64_t value);
-
 // Whether a region has only elementwise ops and splats, on values of one size, and uses no outer value.
 bool is_elementwise_region(const Region *region);
 
@@ -202,7 +192,6 @@ void import_nothing(Call *call);
 ElementType bits_type(const Call *call, ElementType type); // The unsigned type, or bool, of the same width.
 Value *reinterpret(Builder *builder, Value *value, ElementType type); // A bitcast, if it needs one.
 Value *stack_last(Builder *builder, Values values);                   // Along a new last dimension.
-Value *element_along(Builder *builder, Value *array, int dimension, int64_t index); // Less that dimension.
 
 // Applies a region of scalars at each position of the call's operands.
 Value *map_operands(Call *call, Region *computation);

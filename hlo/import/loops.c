@@ -1,19 +1,5 @@
-// What expansions share: counted loops, and slices along one dimension.
+// What expansions share: counted loops, and the test for an elementwise region.
 #include "hlo/import/importer.h"
-
-Integers integers_without(Arena *arena, Integers integers, int position) {
-  return integers_join(arena, (Integers){integers.items, position},
-                       (Integers){integers.items + position + 1, integers.count - position - 1});
-}
-
-Integers integers_inserting(Arena *arena, Integers integers, int position, int64_t value) {
-  int64_t *items = ARENA_NEW(arena, int64_t, integers.count + 1);
-  for (int source = 0; source < integers.count; source++) {
-    items[source + (source >= position)] = integers.items[source];
-  }
-  items[position] = value;
-  return (Integers){items, integers.count + 1};
-}
 
 static Values add_parameters_like(Builder *builder, Values values) {
   FOR_EACH (value, values) {
@@ -43,29 +29,6 @@ Values end_loop(Builder *builder, const Loop *loop, Values next) {
   Op *op = build_inferred(builder, OP_WHILE, loop->initial, NULL, (Region *[]){loop->condition, body}, 2,
                           (Shape){0});
   return values_part(op->results, 1, next.count);
-}
-
-Values starts_along(Builder *builder, int rank, int dimension, Value *index) {
-  Value *zero = build_integer(builder, index->shape, 0);
-  Values starts = {0};
-  while (starts.count < rank) {
-    VECTOR_PUSH(builder->module->arena, starts, starts.count == dimension ? index : zero);
-  }
-  return starts;
-}
-
-Value *take_along(Builder *builder, Value *array, int dimension, Value *index) {
-  Arena *arena = builder->module->arena;
-  Integers sizes = shape_sizes(array->shape);
-  Value *slice = build_dynamic_slice(builder, array, starts_along(builder, sizes.count, dimension, index),
-                                     integers_with(arena, sizes, dimension, 1));
-  return build_reshape(builder, slice, integers_without(arena, sizes, dimension));
-}
-
-Value *put_along(Builder *builder, Value *array, int dimension, Value *index, Value *slice) {
-  Integers sizes = integers_inserting(builder->module->arena, shape_sizes(slice->shape), dimension, 1);
-  return build_dynamic_update_slice(builder, array, build_reshape(builder, slice, sizes),
-                                    starts_along(builder, array->shape.rank, dimension, index));
 }
 
 static bool are_local_and_alike(const Region *region, Values values) {

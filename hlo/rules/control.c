@@ -1,4 +1,4 @@
-// The rules of control flow, feeds and exchanges.
+// The rules of control flow, feeds, exchanges and shardings.
 #include "hlo/rules/rules.h"
 
 static void check_shapes(Check *check, const char *name, Values values, Values wanted) {
@@ -79,4 +79,24 @@ void rule_exchange(Check *check) {
 
 void rule_barrier(Check *check) {
   yield_like(check, check->op->operands);
+}
+
+void rule_sharding(Check *check) {
+  const Annotation *annotation = &check->op->attributes.annotation;
+  Shape shape = operand_shape(check, 0);
+  check_list(check, "counts", annotation->counts, shape.rank + ROWS_AFTER_DIMENSIONS, 1);
+  check_dimensions(check, "open_dimensions", annotation->open_dimensions, shape.rank, &(DimensionSet){0});
+  int64_t sizes[MAX_RANK];
+  for (int dimension = 0; dimension < shape.rank; dimension++) {
+    int64_t count = annotation->counts.items[dimension];
+    sizes[dimension] = shape.sizes[dimension];
+    if (annotation->role == SHARDING_ENTERS_MANUAL) {
+      CHECK(check, sizes[dimension] % count == 0, "%s does not divide evenly among its devices",
+            shape_string(check->arena, shape));
+      sizes[dimension] /= count;
+    } else if (annotation->role == SHARDING_LEAVES_MANUAL) {
+      sizes[dimension] *= count;
+    }
+  }
+  check_yield(check, (Shape){shape.type, shape.rank, sizes});
 }
