@@ -10,6 +10,9 @@ enum {
   // Thunks that share memory cannot overlap, so on a GPU small temporaries keep theirs, up to a total.
   SMALL_BYTES = 1 << 20,
   UNSHARED_BYTES = 1 << 25,
+  // A temporary in a result moves whenever that does, so only large ones are put there.
+  LODGER_BYTES = 1 << 21,
+  MOST_LODGINGS = 1024,
 };
 
 typedef struct {
@@ -53,7 +56,8 @@ static void note_use(Scan *scan, Storage *storage, Interval when) {
 static void scan_steps(Scan *scan, Steps steps) {
   FOR_EACH (step, steps) {
     FOR_EACH (access, step->accesses) {
-      if (access->storage->space == SPACE_TEMPORARY && access->storage->count) {
+      Space space = access->storage->space;
+      if ((space == SPACE_TEMPORARY || space == SPACE_RESULT) && access->storage->count) {
         note_use(scan, access->storage, step->extent);
       }
     }
@@ -132,30 +136,120 @@ static int by_end(const void *left_lifetime, const void *right_lifetime) {
   return difference ? difference : by_start(left_lifetime, right_lifetime);
 }
 
-int64_t assign_buffers(Plan *plan) {
-  Scan scan = {.plan = plan, .lifetimes = ARENA_NEW(plan->arena, Lifetime, plan->storages.count)};
-  number_thunks(plan->steps, 0);
-  scan_steps(&scan, plan->steps);
-  Heap heap = {.arena = plan->arena};
-  Lifetime *starts = scan.lifetimes;
-  int count = 0;
-  for (int id = 0; id < plan->storages.count; id++) {
-    Lifetime lifetime = scan.lifetimes[id];
-    if (lifetime.storage && plan_is_for_gpu(plan) && lifetime.bytes <= SMALL_BYTES &&
-        heap.size < UNSHARED_BYTES) {
-      lifetime.storage->offset = take(&heap, lifetime.bytes);
-    } else if (lifetime.storage) {
-      starts[count++] = lifetime;
+// A result's memory, which serves temporaries until the result is first written.
+typedef struct {
+  Heap heap;
+  int result;
+  int free_until; // The position of that write.
+} Lodging;
+
+typedef struct {
+  Plan *plan;
+  Heap heap;
+  VECTOR(Lodging) lodgings;
+  Heap **homes; // By storage.
+} Housing;
+
+static bool is_donated_to(const Plan *plan, const Storage *result) {
+  FOR_EACH (parameter, plan->parameters) {
+    if (parameter->merged_into == result) {
+      return true;
     }
   }
-  Lifetime *ends = arena_copy(plan->arena, starts, count * sizeof *ends);
+  return false;
+}
+
+// Where the outermost step that holds a position starts, since a loop comes back to its earlier steps.
+static int outermost_start(Steps steps, int position) {
+  FOR_EACH (step, steps) {
+    if (step->extent.last >= position) {
+      return step->extent.first;
+    }
+  }
+  return position;
+}
+
+static void find_lodgings(Housing *housing, const Lifetime *lifetimes) {
+  Plan *plan = housing->plan;
+  FOR_EACH (result, plan->results) {
+    Lifetime lifetime = lifetimes[result->id];
+    int64_t bytes = storage_bytes(result) / ALIGNMENT * ALIGNMENT;
+    if (!lifetime.storage || bytes < LODGER_BYTES || housing->lodgings.count == MOST_LODGINGS ||
+        is_donated_to(plan, result)) {
+      continue;
+    }
+    Lodging lodging = {{.arena = plan->arena, .size = bytes},
+                       result->index,
+                       outermost_start(plan->steps, lifetime.span.first)};
+    give_back(&lodging.heap, (Gap){0, bytes});
+    VECTOR_PUSH(plan->arena, housing->lodgings, lodging);
+  }
+}
+
+static bool has_room(const Heap *heap, int64_t bytes) {
+  FOR_EACH (gap, heap->gaps) {
+    if (gap.bytes >= bytes) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Of those that would do, the one that is free for the shortest time. NULL if there is none.
+static Lodging *choose_lodging(Housing *housing, const Lifetime *lifetime) {
+  Lodging *best = NULL;
+  for (int position = 0; position < housing->lodgings.count && lifetime->bytes >= LODGER_BYTES; position++) {
+    Lodging *lodging = &housing->lodgings.items[position];
+    bool is_better = !best || lodging->free_until < best->free_until;
+    if (is_better && lodging->free_until > lifetime->span.last && has_room(&lodging->heap, lifetime->bytes)) {
+      best = lodging;
+    }
+  }
+  return best;
+}
+
+static void house(Housing *housing, const Lifetime *lifetime) {
+  Storage *storage = lifetime->storage;
+  Lodging *lodging = has_room(&housing->heap, lifetime->bytes) ? NULL : choose_lodging(housing, lifetime);
+  if (lodging) {
+    storage->space = SPACE_RESULT;
+    storage->index = lodging->result;
+  }
+  housing->homes[storage->id] = lodging ? &lodging->heap : &housing->heap;
+  storage->offset = take(housing->homes[storage->id], lifetime->bytes);
+}
+
+static void house_in_order(Housing *housing, Lifetime *starts, int count) {
+  Lifetime *ends = arena_copy(housing->plan->arena, starts, count * sizeof *ends);
   qsort(starts, count, sizeof *starts, by_start);
   qsort(ends, count, sizeof *ends, by_end);
   for (int started = 0; started < count; started++) {
     for (; ends->span.last < starts[started].span.first; ends++) {
-      give_back(&heap, (Gap){ends->storage->offset, ends->bytes});
+      give_back(housing->homes[ends->storage->id], (Gap){ends->storage->offset, ends->bytes});
     }
-    starts[started].storage->offset = take(&heap, starts[started].bytes);
+    house(housing, &starts[started]);
   }
-  return heap.size;
+}
+
+int64_t assign_buffers(Plan *plan) {
+  Scan scan = {.plan = plan, .lifetimes = ARENA_NEW(plan->arena, Lifetime, plan->storages.count)};
+  number_thunks(plan->steps, 0);
+  scan_steps(&scan, plan->steps);
+  Housing housing = {plan, .heap.arena = plan->arena,
+                     .homes = ARENA_NEW(plan->arena, Heap *, plan->storages.count)};
+  find_lodgings(&housing, scan.lifetimes);
+  int count = 0;
+  for (int id = 0; id < plan->storages.count; id++) {
+    Lifetime lifetime = scan.lifetimes[id];
+    if (!lifetime.storage || lifetime.storage->space == SPACE_RESULT) {
+      continue;
+    }
+    if (plan_is_for_gpu(plan) && lifetime.bytes <= SMALL_BYTES && housing.heap.size < UNSHARED_BYTES) {
+      lifetime.storage->offset = take(&housing.heap, lifetime.bytes);
+    } else {
+      scan.lifetimes[count++] = lifetime;
+    }
+  }
+  house_in_order(&housing, scan.lifetimes, count);
+  return housing.heap.size;
 }
