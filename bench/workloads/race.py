@@ -1,4 +1,4 @@
-"""Troupe beside XLA on one GPU: each in a process of its own, with cold caches, in one run.
+"""Troupe beside XLA on one device: each in a process of its own, with cold caches, in one run.
 
 Options that are not listed here go to `workloads.measure`. Ratios are XLA's time over
 Troupe's. `run` is the median call, against the faster of XLA's two configurations. `start` is what
@@ -77,15 +77,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m workloads.race", description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--contender", default="troupe", help="a JAX platform; cuda shows the noise")
+    parser.add_argument("--on", choices=("cuda", "cpu"), default="cuda", help="where both backends run")
     parser.add_argument("--warm", action="store_true", help="fill the contender's disk cache first")
     own, options = parser.parse_known_args()
     options = ["--size", "full", *options]
 
-    platforms = ",".join(dict.fromkeys([own.contender, "cuda"]))
-    beside_xla = {"JAX_PLATFORMS": platforms, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    ours = measure(beside_xla, [*options, "--check", "cuda"], own.warm)
-    default = timings(measure({"JAX_PLATFORMS": "cuda"}, options))
-    graphs = timings(measure({"JAX_PLATFORMS": "cuda", "XLA_FLAGS": XLA_GRAPHS}, options))
+    beside_xla = {
+        "JAX_PLATFORMS": ",".join(dict.fromkeys([own.contender, own.on])),
+        "TROUPE_PLATFORM": own.on,
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }
+    ours = measure(beside_xla, [*options, "--check", own.on], own.warm)
+    default = graphs = timings(measure({"JAX_PLATFORMS": own.on}, options))
+    if own.on == "cuda":
+        graphs = timings(measure({"JAX_PLATFORMS": "cuda", "XLA_FLAGS": XLA_GRAPHS}, options))
 
     rows = [compare(timings(ours).get(name), row, graphs.get(name, row)) for name, row in default.items()]
     print(f"{ours['backend']} on {ours['device']}, JAX {ours['jax']}")
