@@ -2,8 +2,12 @@
 
 #include <fenv.h>
 
+#include "actors/debugging.h"
 #include "base/thread.h"
 #include "queues/future.h"
+
+// An actor that never sleeps writes the trace out this often.
+enum { TRACE_DELAY = 10 * NANOSECONDS_PER_MILLISECOND };
 
 static _Thread_local bool is_actor_thread;
 
@@ -16,7 +20,7 @@ Status closed_runtime_error(void) {
 }
 
 // Polls, spins and sleeps until there is a message.
-static Message next_message(Actor *actor, Mailbox *mailbox) {
+static Message next_message(Actor *actor, Mailbox *mailbox, Trace *trace) {
   Spinner spinner = {.patience = actor->patience};
   for (;;) {
     int64_t alarm = NO_DEADLINE;
@@ -27,8 +31,13 @@ static Message next_message(Actor *actor, Mailbox *mailbox) {
     }
     if (activity == ACTIVITY_PROGRESS) {
       spinner.started = 0;
-    } else if (!spinner_turn(&spinner) && activity == ACTIVITY_NONE &&
-               mailbox_receive(mailbox, alarm, &message)) {
+      continue;
+    }
+    bool sleeps = !spinner_turn(&spinner) && activity == ACTIVITY_NONE;
+    if (trace && activity == ACTIVITY_NONE) {
+      trace_flush_older_than(trace, sleeps ? 0 : TRACE_DELAY);
+    }
+    if (sleeps && mailbox_receive(mailbox, alarm, &message)) {
       return message;
     }
   }
@@ -45,12 +54,18 @@ static void *run_actor(void *argument) {
   pthread_mutex_lock(&actor->start_lock);
   Mailbox *mailbox = actor->mailbox;
   pthread_mutex_unlock(&actor->start_lock);
+  Trace *trace = post_office_trace(actor->office);
+  trace_name_track(trace, THIS_THREAD_TRACK, actor->role->name);
   for (;;) {
-    Message message = next_message(actor, mailbox);
+    Message message = next_message(actor, mailbox, trace);
     if (message.kind == MESSAGE_LAST) {
       return NULL;
     }
+    int64_t start = trace_now(trace);
     actor->role->receive(actor->state, message);
+    if (trace) {
+      trace_handling(trace, actor, message, start);
+    }
   }
 }
 
@@ -83,6 +98,10 @@ Status actor_send(Actor *actor, Message message) {
     Status status = start_once(actor);
     pthread_mutex_unlock(&actor->start_lock);
     TRY(status);
+  }
+  Trace *trace = post_office_trace(actor->office);
+  if (trace) {
+    trace_sending(trace, actor, message);
   }
   return mailbox_send(actor->mailbox, message) ? NULL : closed_runtime_error();
 }

@@ -40,6 +40,16 @@ static Interface describe_module(Arena *arena, const Module *module) {
   return interface;
 }
 
+void compilation_trace(const Compilation *compilation, const char *stage, int64_t start) {
+  Trace *trace = compilation->runtime->debugging.trace;
+  if (trace) {
+    Text name = {0};
+    text_append(&name, "%s %s", stage, compilation->interface.name);
+    trace_slice(trace, (TraceEvent){"compilation", text_string(&name), .start = start});
+    text_free(&name);
+  }
+}
+
 // Prefers the earlier actors, so that the later ones start only when there is work for them.
 static Status send_to_pool(Compilation *compilation, MessageKind kind, int number) {
   Runtime *runtime = compilation->runtime;
@@ -80,7 +90,10 @@ static Status run_build_job(Compilation *compilation, int job) {
   if (compilation->runtime->is_closing) {
     return closed_runtime_error();
   }
-  return compilation->build_error ? NULL : build_run_job(compilation->build, job);
+  int64_t start = clock_nanoseconds();
+  Status status = compilation->build_error ? NULL : build_run_job(compilation->build, job);
+  compilation_trace(compilation, "build kernels of", start);
+  return status;
 }
 
 static Status plan(Compilation *compilation) {
@@ -90,7 +103,8 @@ static Status plan(Compilation *compilation) {
   }
   const Device *device = runtime->devices.items[compilation->kind];
   CompileOptions options = {.disabled_passes = compilation->disabled_passes,
-                            .explanation = compilation->is_explained ? &compilation->explanation : NULL};
+                            .explanation = compilation->is_explained ? &compilation->explanation : NULL,
+                            .finds_nan = runtime->debugging.finds_nan};
   Module *module = compilation->module;
   compilation->module = NULL;
   TRY(compile_module(module, &device->target, &options, &compilation->executable));
@@ -100,7 +114,9 @@ static Status plan(Compilation *compilation) {
 
 // The actor that planned the program takes the first build job itself.
 static void compile(Compilation *compilation) {
+  int64_t start = clock_nanoseconds();
   Status status = plan(compilation);
+  compilation_trace(compilation, "plan", start);
   int job_count = status ? 0 : build_job_count(compilation->build);
   if (job_count == 0) {
     complete(compilation, status);
@@ -170,6 +186,7 @@ Status compilation_start(Runtime *runtime, const Source *source, const Compilati
     }
     import.platform = runtime->devices.items[kind]->platform->name;
     Module *module = NULL;
+    int64_t start = clock_nanoseconds();
     Status status = source_import(source, &import, &module);
     if (!status && !first && (status = visit(context, module))) {
       module_destroy(module);
@@ -179,6 +196,7 @@ Status compilation_start(Runtime *runtime, const Source *source, const Compilati
       return status;
     }
     *next = start_kind(runtime, kind, module, options);
+    compilation_trace(*next, "import", start);
     next = &(*next)->next_kind;
   }
   *out_compilation = first;

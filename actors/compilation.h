@@ -30,6 +30,7 @@ typedef struct {
   bool is_loaded;
   bool is_loading;
   Link waiting_jobs;
+  _Atomic(const struct Timers *) timers; // For any thread, once it is loaded with its thunks timed.
 } Load;
 
 // Any thread may hold a reference. Holders also keep the runtime alive, or end before it closes.
@@ -74,6 +75,9 @@ Status compilation_start(Runtime *runtime, const Source *source, const Compilati
 
 // Lends the one for a device's kind.
 Compilation *compilation_for(Compilation *first, const Station *station);
+
+// Shows a stage that began at `start` on the calling thread, and has just ended.
+void compilation_trace(const Compilation *compilation, const char *stage, int64_t start);
 
 Compilation *compilation_retain(Compilation *compilation);
 void compilation_release(Compilation *compilation); // Accepts NULL.

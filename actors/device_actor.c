@@ -293,13 +293,13 @@ static bool try_to_start(DeviceActor *actor, Job *job) {
     actor->is_short_of_memory = true;
     return false;
   }
+  job->started = actor->now;
   if (status) {
     finish(actor, job, status);
   } else if (is_transfer) {
     lend(actor, job, &actor->station->transfer_actors[job->kind == JOB_DOWNLOAD ? TO_HOST : TO_DEVICE]);
   } else {
     job->bytes = bytes;
-    job->started = actor->now;
     set_stage(actor, job, STAGE_WORKING);
     advance(actor, job);
   }

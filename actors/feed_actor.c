@@ -4,6 +4,7 @@
 #include "actors/item_moves.h"
 #include "actors/job_feeds.h"
 #include "base/memory.h"
+#include "thunks/alarm.h"
 
 // About how long a GPU takes to get an item and to ask for the next.
 enum { NEXT_CALL_NANOSECONDS = 15 * 1000 };
@@ -80,6 +81,9 @@ static void call_handler(Porter *porter, Job *job) {
                               wanted_shapes(porter, job), NULL, &item);
   if (!status && feed->is_outfeed) {
     status = fill_item_from_run(porter, item, job->run);
+  }
+  if (!status && feed->channel == ALARM_CHANNEL) {
+    status = status_error(STATUS_INVALID_ARGUMENT, "%.*s", (int)item->bytes, (const char *)item->data);
   }
   if (status) {
     if (item) {

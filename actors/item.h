@@ -25,7 +25,8 @@ typedef struct Item {
   Allocation **staged; // NULL, or each leaf's memory on the device.
   Link by_move;
   Event *arrival;
-  Status failure; // Of its move.
+  int64_t move_start; // For the trace.
+  Status failure;     // Of its move.
   // Under the feed's lock. While it is moving, the feed actor has the fields from `pinned` on, and frees a
   // dropped item.
   bool is_moving;

@@ -90,6 +90,9 @@ static Status issue_move(Porter *porter, Item *item) {
 static void end_move(const Porter *porter, Item *item) {
   if (item->arrival) {
     platform_of(porter)->destroy_event(item->arrival);
+    trace_device_work(porter->station, "copy",
+                      porter->direction == TO_DEVICE ? "infeed item" : "outfeed item", item->bytes,
+                      item->move_start);
   }
   if (porter->direction == TO_HOST) {
     item_free_staged(item);
@@ -105,6 +108,7 @@ void start_move(Porter *porter, Item *item) {
     end_move(porter, item);
     return;
   }
+  item->move_start = trace_now(porter->station->runtime->debugging.trace);
   item->failure = issue_move(porter, item);
   if (item->failure) {
     status_free(porter->bus_stream ? platform_of(porter)->synchronize(porter->bus_stream) : NULL);

@@ -3,6 +3,7 @@
 #include "actors/feed.h"
 #include "base/integers.h"
 #include "base/memory.h"
+#include "thunks/alarm.h"
 
 // Longer than a launch and than most host callbacks take, and short for other work to wait behind.
 enum { KERNEL_PATIENCE = 200 * 1000 };
@@ -10,7 +11,7 @@ enum { KERNEL_PATIENCE = 200 * 1000 };
 enum { CANCEL_GRACE = 250 * NANOSECONDS_PER_MILLISECOND };
 
 bool job_is_handled(const Job *job, int64_t channel) {
-  return job->feed_handler && (channel != 0 || !job->handles_only_channels);
+  return channel == ALARM_CHANNEL || (job->feed_handler && (channel != 0 || !job->handles_only_channels));
 }
 
 bool jobs_share_a_feed(const Job *one, const Job *other) {

@@ -6,6 +6,7 @@
 #include "actors/placement.h"
 #include "base/integers.h"
 #include "base/memory.h"
+#include "thunks/stopwatch.h"
 
 void workbench_destroy(Workbench *bench) {
   const Platform *platform = bench->device->platform;
@@ -149,7 +150,11 @@ Status work_start(Workbench *bench, Job *job) {
 
 RunState work_advance(Workbench *bench, Job *job) {
   if (job->run) {
-    return job->feed_links.count ? job_advance_with_feeds(job) : run_advance(job->run);
+    RunState state = job->feed_links.count ? job_advance_with_feeds(job) : run_advance(job->run);
+    if (job->station->stopwatch) {
+      stopwatch_collect(job->station->stopwatch);
+    }
+    return state;
   }
   bool is_done = false;
   Status status = bench->device->platform->query_event(job->event, &is_done);
@@ -178,8 +183,21 @@ Status work_end(Workbench *bench, Job *job) {
   return job->run ? run_destroy(job->run) : NULL;
 }
 
+static void trace_job(const Job *job) {
+  static const char *const COPY_NAMES[] = {
+      [JOB_UPLOAD] = "upload", [JOB_DOWNLOAD] = "download", [JOB_COPY] = "copy"};
+  if (job->kind == JOB_RUN) {
+    trace_device_work(job->station, "run", job->compilation->interface.name, 0, job->started);
+  } else {
+    trace_device_work(job->station, "copy", COPY_NAMES[job->kind], job->size, job->started);
+  }
+}
+
 void work_count(const Job *job) {
   Station *station = job->station;
+  if (station->runtime->debugging.trace && job->started) {
+    trace_job(job);
+  }
   if (job->failure) {
     return;
   }

@@ -1,4 +1,6 @@
 #include "actors/loader.h"
+#include "thunks/steps.h"
+#include "thunks/timers.h"
 
 static void unload(Compilation *compilation, const Station *station) {
   executable_unload(compilation->loads[station->index].executable);
@@ -23,18 +25,32 @@ void loader_retire(Compilation *compilation) {
   compilation_destroy(compilation);
 }
 
+static Status attach_timers(Compilation *compilation, const Station *station) {
+  Load *load = &compilation->loads[station->index];
+  Status status = timers_attach(load->executable, station->stopwatch);
+  if (status) {
+    unload(compilation, station);
+    return status;
+  }
+  load->timers = load->executable->timers;
+  return NULL;
+}
+
 static Status load(Compilation *compilation, const Station *station) {
   if (station->runtime->is_closing) {
     return closed_runtime_error();
   }
-  return executable_load(compilation->build, station->device, &compilation->loads[station->index].executable);
+  TRY(executable_load(compilation->build, station->device, &compilation->loads[station->index].executable));
+  return station->stopwatch ? attach_timers(compilation, station) : NULL;
 }
 
 static void receive(void *state, Message message) {
   Station *station = state;
   Compilation *compilation = message.subject;
   if (message.kind == MESSAGE_LOAD) {
+    int64_t start = clock_nanoseconds();
     Status status = load(compilation, station);
+    compilation_trace(compilation, "load", start);
     actor_tell(&station->actor, (Message){MESSAGE_LOADED, .subject = compilation, .status = status});
   } else if (message.kind == MESSAGE_UNLOAD) {
     unload(compilation, station);

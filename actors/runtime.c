@@ -133,6 +133,7 @@ void runtime_close(Runtime *runtime) {
     actor_stop(&station->actor);
     replicas_drop(station);
   }
+  trace_close(runtime->debugging.trace);
   runtime_release(runtime, 1);
 }
 
@@ -147,6 +148,7 @@ void runtime_release(Runtime *runtime, int count) {
   for (int index = 0; index < runtime->devices.count; index++) {
     destroy_station(&runtime->stations[index]);
   }
+  debugging_end(runtime);
   for (int index = 0; index < runtime->compile_actor_count; index++) {
     actor_destroy(&runtime->compile_actors[index].actor);
   }

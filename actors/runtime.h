@@ -3,6 +3,7 @@
 
 #include "actors/actor.h"
 #include "actors/counters.h"
+#include "actors/debugging.h"
 #include "actors/list.h"
 #include "device/kernel_cache.h"
 #include "device/memory.h"
@@ -30,6 +31,7 @@ typedef struct troupe_device {
   VECTOR(struct troupe_feed *) feeds;
   Link replicas; // Under the runtime's `replica_lock`.
   Counters counters;
+  struct Stopwatch *stopwatch; // NULL unless thunks are timed.
   atomic_int unfinished_jobs;
   // Buffers that nobody holds any more. The device actor collects them, so a free wakes nobody.
   _Atomic(Buffer *) discarded;
@@ -50,6 +52,7 @@ typedef struct {
 // handle that may be freed after closing. Actors hold none, as they end first.
 struct troupe_runtime {
   LatencySettings settings;
+  Debugging debugging;
   PostOffice *office;
   KernelCache *kernel_cache;
   Devices devices;

@@ -16,6 +16,7 @@ cc_library(
         "//base",
         "//hlo",
         "//queues",
+        "//thunks",
     ],
     alwayslink = True,
 )

@@ -9,6 +9,15 @@ const char *read_variable(const char *name) {
   return value && *value ? value : NULL;
 }
 
+Status read_switch(const char *name, bool *setting) {
+  const char *variable = read_variable(name);
+  if (variable && strcmp(variable, "0") != 0 && strcmp(variable, "1") != 0) {
+    return status_error(STATUS_INVALID_ARGUMENT, "%s is \"%s\", not 0 or 1", name, variable);
+  }
+  *setting = *setting || (variable && *variable == '1');
+  return NULL;
+}
+
 Status read_options(const void *given, void *options, size_t size) {
   if (!given) {
     return NULL;

@@ -19,6 +19,9 @@ Status read_options(const void *given, void *options, size_t size);
 // From the environment. An empty variable counts as unset, and gives NULL.
 const char *read_variable(const char *name);
 
+// Turns a setting on if its variable is 1.
+Status read_switch(const char *name, bool *setting);
+
 static inline Shape shape_from_public(troupe_shape shape) {
   return (Shape){(ElementType)shape.type, shape.rank, shape.sizes};
 }

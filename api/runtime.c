@@ -8,6 +8,7 @@
 #include "actors/health.h"
 #include "actors/replicas.h"
 #include "api/arguments.h"
+#include "api/debugging.h"
 #include "api/latency_settings.h"
 #include "base/integers.h"
 #include "base/memory.h"
@@ -53,8 +54,17 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
   const char *platform = settings.platform ? settings.platform : read_variable("TROUPE_PLATFORM");
   LatencySettings latency;
   TRY(read_latency_settings(&settings, &latency));
-  TRY(runtime_open(platform, device_count, &latency, out_runtime));
-  (*out_runtime)->device_descriptions = describe_devices(&(*out_runtime)->devices);
+  DebugSettings debugging;
+  TRY(read_debug_settings(&settings, &debugging));
+  Runtime *runtime;
+  TRY(runtime_open(platform, device_count, &latency, &runtime));
+  Status status = debugging_start(runtime, debugging);
+  if (status) {
+    runtime_close(runtime);
+    return status;
+  }
+  runtime->device_descriptions = describe_devices(&runtime->devices);
+  *out_runtime = runtime;
   return NULL;
 }
 

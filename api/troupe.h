@@ -161,6 +161,12 @@ typedef struct {
   bool busy_polling;
   // Keeps those actors to some processors, as in "2,4-6". By default $TROUPE_ACTOR_PROCESSORS, else any.
   const char *actor_processors;
+  // The file for a timeline that Perfetto opens. By default $TROUPE_TRACE, else none. It implies `profile`.
+  const char *trace;
+  bool profile; // Times each thunk, for `troupe_program_profile`. Thunks then run one at a time.
+  // Fails a run whose output owes something to a NaN, and names the op that made it. Programs get much
+  // slower. By default off, unless $TROUPE_FIND_NAN is 1.
+  bool find_nan;
 } troupe_runtime_options;
 
 troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime **out_runtime);
@@ -168,6 +174,10 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
 // Cancels all work, ends the waits of other threads, and joins the actors. Afterwards its futures may still
 // be read, and its handles only freed. The devices' memory goes back to the system with the last of them.
 void troupe_close(troupe_runtime *runtime);
+
+// Writes out the trace so far, and says why it lacks events, if it does. Closing, and idle actors, write it
+// too.
+troupe_error *troupe_flush_trace(troupe_runtime *runtime);
 
 const char *troupe_platform(const troupe_runtime *runtime);
 int troupe_device_count(const troupe_runtime *runtime);
@@ -243,6 +253,26 @@ troupe_future *troupe_program_future(troupe_program *program);
 
 // Waits for the compilation, then lends the IR after each pass, the buffer plan, the thunks and the kernels.
 troupe_error *troupe_program_explanation(troupe_program *program, const char **out_text);
+
+// Waits for the compilation, then lends `write` a drawing of the thunks in Graphviz's DOT language.
+typedef void (*troupe_text_writer)(void *context, const char *text);
+troupe_error *troupe_program_draw(troupe_program *program, troupe_text_writer write, void *context);
+
+// A kernel, copy, library call, loop or branch. The strings are borrowed from the program.
+typedef struct {
+  const char *name; // The ops that it stands for, by their names in the source.
+  const char *description;
+  int64_t turns;
+  int64_t time;  // Of all its turns. A loop's or a branch's leaves out the thunks inside it.
+  int64_t bytes; // Of the arrays that one turn names.
+} troupe_thunk_time;
+
+// Visits the thunks in program order, with their times on a device so far. The runtime must profile. Of a
+// program with dynamic sizes, it reports the shapes that were run last, and the strings last until the next
+// run.
+typedef void (*troupe_profile_visitor)(void *context, const troupe_thunk_time *time);
+troupe_error *troupe_program_profile(troupe_program *program, troupe_device *device,
+                                     troupe_profile_visitor visit, void *context);
 
 // Waits until the program has been compiled and loaded on the device, and its feeds have their rings and
 // actors, so that its first run starts promptly.

@@ -1,16 +1,9 @@
 // `troupe bench`: times a compilation, and calls whose arguments and results stay on the device.
 #include "cli/call.h"
 #include "cli/interrupt.h"
+#include "cli/profile.h"
 #include "cli/program.h"
 #include "cli/timing.h"
-
-static Status make_call(void *call) {
-  return call_and_wait(call);
-}
-
-static void free_results(void *call) {
-  call_free_results(call);
-}
 
 static Status add_bytes(troupe_buffer **buffers, int count, double *bytes) {
   for (int position = 0; position < count; position++) {
@@ -40,7 +33,7 @@ static Status time_calls(const Options *options, Call *call) {
   call_free_results(call);
 
   Timing timing;
-  TRY(time_experiment((Experiment){make_call, free_results, call}, options->calls, &timing));
+  TRY(call_time(call, options->calls, &timing));
   printf("median call: %.2f us (fastest %.2f us, of %d calls)\n", timing.median * 1e6, timing.least * 1e6,
          timing.turns);
   printf("throughput:  %.2f GB/s (%.0f bytes of arguments and results)\n", bytes / timing.median * 1e-9,
@@ -57,10 +50,26 @@ static Status bench(const Options *options, Call *call) {
   return time_calls(options, call);
 }
 
-Status bench_command(const Options *options) {
-  interrupt_catch();
+static Status profile(const Options *options, Call *call) {
+  TRY(open_runtime(options, &call->runtime));
+  TRY(call_compile(call, options));
+  TRY(call_load_inputs(call, options, true));
+  return print_profile(call, options->calls);
+}
+
+static Status measure(Status (*measurement)(const Options *, Call *), const Options *options) {
   Call call = {0};
-  Status status = bench(options, &call);
+  Status status = measurement(options, &call);
+  status = status ? status : troupe_flush_trace(call.runtime);
   call_close(&call);
   return status;
+}
+
+// Timing each thunk slows a call down, so the profile gets a runtime of its own.
+Status bench_command(const Options *options) {
+  interrupt_catch();
+  Options plain = *options;
+  plain.profile = false;
+  TRY(measure(bench, &plain));
+  return options->profile ? measure(profile, options) : NULL;
 }

@@ -204,6 +204,18 @@ void call_free_results(Call *call) {
   free_buffers(call->results, call->signature->results.count);
 }
 
+static Status make_call(void *call) {
+  return call_and_wait(call);
+}
+
+static void free_results(void *call) {
+  call_free_results(call);
+}
+
+Status call_time(Call *call, int calls, Timing *out_timing) {
+  return time_experiment((Experiment){make_call, free_results, call}, calls, out_timing);
+}
+
 void call_close(Call *call) {
   // First, as a cancelled run may still be using the feeds.
   troupe_close(call->runtime);

@@ -5,6 +5,7 @@
 #include "cli/arrays/read.h"
 #include "cli/command.h"
 #include "cli/sink.h"
+#include "cli/timing.h"
 
 // `{0}` can be closed.
 typedef struct {
@@ -29,6 +30,9 @@ Status call_load_inputs(Call *call, const Options *options, bool may_invent);
 
 // Runs the program, with the infeed from its start, and waits for it.
 Status call_and_wait(Call *call);
+
+// Times so many calls, or with 0 about a second's worth, and frees their results.
+Status call_time(Call *call, int calls, Timing *out_timing);
 
 void call_free_results(Call *call);
 void call_close(Call *call);

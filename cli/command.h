@@ -16,11 +16,15 @@ typedef struct {
   const char *outfeed;
   const char *platform;
   const char *disabled_passes;
+  const char *trace;
   int devices;
   int calls;
   int jobs;
   bool bandwidth;
   bool test;
+  bool profile;
+  bool dot;
+  bool find_nan;
   bool help;
 } Options;
 

@@ -14,13 +14,14 @@ enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 static const Command commands[] = {
     {"run", run_command, ONE_PROGRAM, "Compile a program, run it, and print or save its results.",
-     OPTIONS("inputs", "outputs", "infeed", "outfeed", "platform", "devices", "disable-passes")},
+     OPTIONS("inputs", "outputs", "infeed", "outfeed", "platform", "devices", "disable-passes", "trace",
+             "find-nan")},
     {"bench", bench_command, ONE_PROGRAM,
      "Time the compilation, the first call and the median call, on random inputs unless given some.",
-     OPTIONS("inputs", "infeed", "platform", "devices", "disable-passes", "calls")},
+     OPTIONS("inputs", "infeed", "platform", "devices", "disable-passes", "calls", "profile", "trace")},
     {"explain", explain_command, ONE_PROGRAM,
      "Print the IR after each pass, the buffer plan, the thunks and the kernels' source.",
-     OPTIONS("platform", "disable-passes")},
+     OPTIONS("platform", "disable-passes", "dot")},
     {"check", check_command, MANY_FILES, "Run StableHLO's self-checking programs, and name those that fail.",
      OPTIONS("platform", "devices", "jobs", "disable-passes")},
     {"devices", devices_command, NO_FILES, "List the devices.",

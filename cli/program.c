@@ -12,7 +12,8 @@ enum { MOST_PIPED_BYTES = 1 << 30, CHUNK_BYTES = 1 << 16 };
 
 Status open_runtime(const Options *options, troupe_runtime **out_runtime) {
   return troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = options->platform,
-                                     .device_count = options->devices),
+                                     .device_count = options->devices, .trace = options->trace,
+                                     .profile = options->profile, .find_nan = options->find_nan),
                      out_runtime);
 }
 

@@ -46,6 +46,7 @@ Status run_command(const Options *options) {
   Call call = {0};
   Sink outputs = {0};
   Status status = run_to_sinks(options, &call, &outputs);
+  status = status ? status : troupe_flush_trace(call.runtime);
   sink_close(&outputs);
   call_close(&call);
   return status;

@@ -5,6 +5,7 @@
 #include "base/integers.h"
 #include "compiler/codegen/kernels.h"
 #include "compiler/item_storage.h"
+#include "compiler/labels.h"
 #include "compiler/plan/buffers.h"
 #include "compiler/plan/feeds.h"
 
@@ -57,29 +58,6 @@ static Step *as_plain_transfer(Assembly *assembly, const Step *launch) {
   bool fills = bytes && access_is_in_step(phase, store) &&
                !memcmp(bytes, bytes + 1, type_bytes(store->storage->type) - 1);
   return fills ? memset_step(assembly, store->storage, bytes[0]) : NULL;
-}
-
-static const char *label_of(Assembly *assembly, Step *step) {
-  enum { MOST_NAMED = 6 };
-  Steps steps = {0};
-  collect_steps(assembly->plan->arena, (Steps){&step, 1}, &steps);
-  Text text = {0};
-  const Op *previous = NULL;
-  int named = 0;
-  FOR_EACH (inner, steps) {
-    if (inner->op && inner->op != previous &&
-        named < (step->kind == STEP_LAUNCH && !step->note ? MOST_NAMED : 1)) {
-      text_append(&text, "%s%s at line %d", named++ ? ", " : "", op_name(inner->op->kind),
-                  inner->op->location.line);
-      previous = inner->op;
-    }
-  }
-  if (step->note) {
-    text_append(&text, " (%s)", step->note);
-  }
-  const char *label = arena_format(assembly->executable->arena, "%s", named ? text_string(&text) : "copies");
-  text_free(&text);
-  return label;
 }
 
 static int kernel_number(Assembly *assembly, Kernel kernel) {
@@ -156,7 +134,7 @@ static Thunk *thunk_for(Assembly *assembly, Step *step) {
       [STEP_EXCHANGE] = THUNK_EXCHANGE,
   };
   Executable *executable = assembly->executable;
-  Thunk thunk = {KINDS[step->kind], label_of(assembly, step)};
+  Thunk thunk = {KINDS[step->kind], step_label(assembly->plan, step)};
   if (step->kind == STEP_LIBRARY) {
     thunk.library.call = step->call;
     thunk.library.workspace =
@@ -181,6 +159,7 @@ static Steps make_thunks(Assembly *assembly, Steps steps, bool is_top_level) {
   FOR_EACH (step, steps) {
     Step *transfer = step->kind == STEP_LAUNCH ? as_plain_transfer(assembly, step) : NULL;
     if (transfer) {
+      transfer->thunk->label = step_label(assembly->plan, step);
       VECTOR_PUSH(assembly->plan->arena, made, transfer);
       continue;
     }

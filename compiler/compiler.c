@@ -1,6 +1,7 @@
 #include "compiler/compiler.h"
 
 #include "compiler/assembly.h"
+#include "compiler/passes/nan_checks.h"
 #include "compiler/passes/passes.h"
 #include "compiler/plan/copies.h"
 #include "compiler/plan/grouping.h"
@@ -53,6 +54,9 @@ static void plan_and_assemble(Executable *executable, const CompileOptions *opti
 
 Status compile_module(Module *module, const Target *target, const CompileOptions *options,
                       Executable **out_executable) {
+  if (options->finds_nan) {
+    add_nan_checks(module);
+  }
   bool is_interpreted = target->kind == TARGET_INTERPRETER;
   Status status = is_interpreted ? NULL : run_passes(module, target, options);
   if (status) {

@@ -32,6 +32,7 @@ typedef struct Command {
   CommandKind kind;
   VECTOR(Span) spans;
   VECTOR(Commands) bodies;
+  const void *source; // What it was made from, or NULL. Platforms ignore it.
   union {
     struct {
       const Kernel *kernel;

@@ -17,6 +17,7 @@ enum { MOST_SOCKETS = 8192, CACHE_LINE = 64, ADDRESS_CAPACITY = 48 };
 struct PostOffice {
   void *context;
   atomic_uint mailbox_count;
+  Trace *trace;
 };
 
 struct Mailbox {
@@ -50,6 +51,14 @@ void post_office_destroy(PostOffice *office) {
   while (zmq_ctx_term(office->context) != 0 && zmq_errno() == EINTR) {
   }
   memory_free(office);
+}
+
+void post_office_set_trace(PostOffice *office, Trace *trace) {
+  office->trace = trace;
+}
+
+Trace *post_office_trace(const PostOffice *office) {
+  return office->trace;
 }
 
 static bool set_option(void *socket, int option, int value) {

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
+#include "base/trace.h"
 
 // Sending gives away the message and whatever its kind says about `subject`. ZeroMQ stores a message of this
 // size in the pipe itself, with no allocation.
@@ -25,6 +26,10 @@ typedef struct PostOffice PostOffice;
 
 Status post_office_create(PostOffice **out_office);
 void post_office_destroy(PostOffice *office);
+
+// The trace in which its messages are to show, or NULL. Set it before any is sent.
+void post_office_set_trace(PostOffice *office, Trace *trace);
+Trace *post_office_trace(const PostOffice *office);
 
 typedef struct Mailbox Mailbox;
 

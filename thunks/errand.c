@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "device/bell.h"
 #include "interpreter/interpreter.h"
+#include "thunks/timers.h"
 
 struct Errand {
   const LoadedExecutable *loaded;
@@ -108,7 +109,9 @@ static Status interpret(Errand *errand) {
 
 static void *do_errand(void *context) {
   Errand *errand = context;
+  int64_t start = clock_nanoseconds();
   errand->outcome = errand->step->kind == STEP_INTERPRET ? interpret(errand) : call_library(errand);
+  timers_note_host_step(errand->loaded, errand->step->thunk, start);
   stop_working(errand, RUN_FINISHED);
   return NULL;
 }

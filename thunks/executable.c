@@ -52,7 +52,12 @@ static void print_launch(Text *text, const Kernel *kernel) {
   text_append(text, "%s", kernel->cooperative ? ", cooperative" : "");
 }
 
-static void print_details(Text *text, const Executable *executable, const Thunk *thunk) {
+const char *thunk_kind_name(ThunkKind kind) {
+  return KIND_NAMES[kind];
+}
+
+void thunk_describe(Text *text, const Executable *executable, const Thunk *thunk) {
+  text_append(text, "%s", KIND_NAMES[thunk->kind]);
   if (thunk->kind == THUNK_KERNEL) {
     print_launch(text, &executable->kernels.items[thunk->kernel.index]);
     text_append(text, "%s", thunk->kernel.resumable ? ", resumable" : "");
@@ -69,8 +74,8 @@ static void print_details(Text *text, const Executable *executable, const Thunk 
 }
 
 static void print_thunk(Text *text, const Executable *executable, const Thunk *thunk, int depth) {
-  text_append(text, "%*s%s", 2 * depth, "", KIND_NAMES[thunk->kind]);
-  print_details(text, executable, thunk);
+  text_append(text, "%*s", 2 * depth, "");
+  thunk_describe(text, executable, thunk);
   if (thunk->label && *thunk->label) {
     text_append(text, " (%s)", thunk->label);
   }

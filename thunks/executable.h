@@ -102,3 +102,8 @@ void executable_destroy(Executable *executable);
 
 // Lists the allocations and the thunks, for people.
 void executable_print(Text *text, const Executable *executable);
+
+// Appends a thunk's kind and how it is launched, on one line.
+void thunk_describe(Text *text, const Executable *executable, const Thunk *thunk);
+
+const char *thunk_kind_name(ThunkKind kind);

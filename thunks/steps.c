@@ -92,7 +92,7 @@ static Status survey(Lowering *lowering, const Thunk *thunk) {
 }
 
 static Command command_with_spans(Lowering *lowering, const Thunk *thunk) {
-  Command command = {0};
+  Command command = {.source = thunk};
   FOR_EACH (slice, thunk->slices) {
     VECTOR_PUSH(lowering->arena, command.spans, span_of(lowering->loaded, slice));
   }
@@ -246,7 +246,7 @@ static void append_row_copies(Lowering *lowering, const Thunk *thunk, Span resul
   for (int first = 0; first < thunk->exchange->width; first += batch) {
     int count = (int)smaller(batch, thunk->exchange->width - first);
     Span destination = {result.base, result.offset + first * size, count * size, true};
-    Command command = {count > 1 ? COMMAND_GATHER : COMMAND_COPY};
+    Command command = {count > 1 ? COMMAND_GATHER : COMMAND_COPY, .source = thunk};
     if (count > 1) {
       VECTOR_PUSH(lowering->arena, command.spans, destination);
     }

@@ -6,8 +6,9 @@
 #include "device/modules.h"
 #include "thunks/load.h"
 
-// A run's base addresses are the control, these two, the parameters, the results and the item leaves.
-enum { TEMPORARY_BASE = CONTROL_BASE + 1, CONSTANT_BASE, FIRST_PARAMETER_BASE };
+// A run's base addresses are the control, these three, the parameters, the results and the item leaves. The
+// absolute base is NULL, so that an offset from it is an address.
+enum { TEMPORARY_BASE = CONTROL_BASE + 1, CONSTANT_BASE, ABSOLUTE_BASE, FIRST_PARAMETER_BASE };
 
 typedef enum {
   STEP_SEGMENT,
@@ -41,6 +42,7 @@ struct LoadedExecutable {
   int first_item_base;
   VECTOR(Step *) steps;
   bool needs_control;
+  struct Timers *timers; // NULL unless its thunks are timed.
 
   VECTOR(LoadedModule *) modules;
   void *support;

@@ -1,4 +1,5 @@
 #include "hlo/readers/making.h"
+#include "base/escaping.h"
 
 #include <inttypes.h>
 
@@ -18,8 +19,8 @@ Attribute attribute_from_string(const char *string) {
 
 const char *describe_origin(Arena *arena, const char *name, const char *file, int64_t line) {
   if (!file) {
-    return name ? arena_format(arena, "%.*s", LONGEST_NAME, name) : NULL;
+    return name ? plain_text(arena, name, LONGEST_NAME) : NULL;
   }
-  return arena_format(arena, "%.*s%s%.*s:%" PRId64, LONGEST_NAME, name ? name : "", name ? " at " : "",
-                      LONGEST_PATH, file, line);
+  return arena_format(arena, "%s%s%s:%" PRId64, name ? plain_text(arena, name, LONGEST_NAME) : "",
+                      name ? " at " : "", plain_text(arena, file, LONGEST_PATH), line);
 }
