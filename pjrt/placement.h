@@ -1,16 +1,10 @@
 // Reads where a program is to run out of PJRT's compile options, which are a protocol buffer.
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
 #include "base/status.h"
-#include "base/text.h"
-
-typedef struct {
-  const uint8_t *start;
-  size_t size;
-} Bytes;
+#include "base/wire.h"
 
 typedef struct {
   uint64_t replica_count; // Both are at least 1.
@@ -22,5 +16,3 @@ Status placement_read(Bytes options, Placement *out_placement);
 
 // Gives each participant's device, by replica and then by partition. Without an assignment they count from 0.
 Status placement_devices(const Placement *placement, uint64_t *out_ids);
-
-void message_append_integer(Text *message, int field, uint64_t value);

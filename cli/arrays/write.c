@@ -4,18 +4,15 @@
 #include <miniz/miniz.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/integers.h"
+#include "base/memory.h"
+#include "base/output_file.h"
 #include "cli/arrays/npy.h"
 
 struct ArrayWriter {
-  Arena *arena;
-  const char *path;        // As the user gave it.
-  const char *destination; // With symbolic links followed.
-  const char *temporary;   // NULL once committed, and for a pipe or a device, which is written directly.
-  FILE *stream;
+  OutputFile file;
   bool is_archive;
   bool is_standard_output;
   mz_zip_archive archive;
@@ -29,37 +26,14 @@ typedef struct {
   size_t data_bytes;
 } Record;
 
-static Status write_error(const ArrayWriter *writer, const char *cause) {
-  return status_error(STATUS_INVALID_ARGUMENT, "cannot write %s: %s", writer->path, cause);
-}
-
 static Status archive_error(ArrayWriter *writer) {
   const char *cause = mz_zip_get_error_string(mz_zip_get_last_error(&writer->archive));
-  return write_error(writer, ferror(writer->stream) ? strerror(errno) : cause);
+  return output_file_error(&writer->file, ferror(writer->file.stream) ? strerror(errno) : cause);
 }
 
-static FILE *open_temporary(ArrayWriter *writer) {
-  char *resolved = realpath(writer->path, NULL);
-  writer->destination = arena_format(writer->arena, "%s", resolved ? resolved : writer->path);
-  free(resolved);
-  const char *temporary = arena_format(writer->arena, "%s.%d.part", writer->destination, getpid());
-  FILE *stream = fopen(temporary, "wbxe");
-  writer->temporary = stream ? temporary : NULL;
-  return stream;
-}
-
-static Status open_stream(ArrayWriter *writer) {
-  if (writer->is_standard_output) {
-    writer->stream = fdopen(dup(STDOUT_FILENO), "wb");
-    return writer->stream ? NULL : write_error(writer, strerror(errno));
-  }
-  struct stat facts;
-  bool exists = stat(writer->path, &facts) == 0;
-  writer->stream = exists && !S_ISREG(facts.st_mode) ? fopen(writer->path, "wbe") : open_temporary(writer);
-  if (!writer->stream || (exists && writer->temporary && chmod(writer->temporary, facts.st_mode) != 0)) {
-    return write_error(writer, strerror(errno));
-  }
-  return NULL;
+static Status open_standard_output(OutputFile *file) {
+  *file = (OutputFile){"standard output", fdopen(dup(STDOUT_FILENO), "wb")};
+  return file->stream ? NULL : output_file_error(file, strerror(errno));
 }
 
 // miniz writes in order, so the stream need not be able to seek.
@@ -70,19 +44,17 @@ static size_t write_to_stream(void *stream, mz_uint64 offset, const void *bytes,
 
 static Status start_archive(ArrayWriter *writer) {
   writer->archive.m_pWrite = write_to_stream;
-  writer->archive.m_pIO_opaque = writer->stream;
+  writer->archive.m_pIO_opaque = writer->file.stream;
   return mz_zip_writer_init_v2(&writer->archive, 0, MZ_ZIP_FLAG_WRITE_ZIP64) ? NULL : archive_error(writer);
 }
 
 Status array_writer_open(const char *path, ArrayWriter **out_writer) {
-  Arena *arena = arena_create();
-  ArrayWriter *writer = ARENA_NEW(arena, ArrayWriter, 1);
+  ArrayWriter *writer = memory_allocate(sizeof *writer);
   const char *suffix = strrchr(path, '.');
-  *writer = (ArrayWriter){.arena = arena, .path = path, .is_archive = !suffix || strcmp(suffix, ".npy") != 0};
-  if (strcmp(path, "-") == 0) {
-    *writer = (ArrayWriter){.arena = arena, .path = "standard output", .is_standard_output = true};
-  }
-  Status status = open_stream(writer);
+  writer->is_standard_output = strcmp(path, "-") == 0;
+  writer->is_archive = !writer->is_standard_output && (!suffix || strcmp(suffix, ".npy") != 0);
+  Status status = writer->is_standard_output ? open_standard_output(&writer->file)
+                                             : output_file_open(&writer->file, path);
   if (!status && writer->is_archive) {
     status = start_archive(writer);
   }
@@ -95,7 +67,7 @@ Status array_writer_open(const char *path, ArrayWriter **out_writer) {
 }
 
 const char *array_writer_partial_file(const ArrayWriter *writer) {
-  return writer->temporary;
+  return writer->file.temporary.length ? text_string(&writer->file.temporary) : NULL;
 }
 
 static size_t read_from_record(void *context, mz_uint64 offset, void *bytes, size_t capacity) {
@@ -120,14 +92,14 @@ static Status add_member(ArrayWriter *writer, Record *record) {
 }
 
 static Status add_record(ArrayWriter *writer, const Record *record) {
-  fwrite(record->header.bytes, 1, record->header.length, writer->stream);
+  fwrite(record->header.bytes, 1, record->header.length, writer->file.stream);
   if (record->data_bytes > 0) {
-    fwrite(record->data, 1, record->data_bytes, writer->stream);
+    fwrite(record->data, 1, record->data_bytes, writer->file.stream);
   }
   if (writer->is_standard_output) {
-    fflush(writer->stream);
+    fflush(writer->file.stream);
   }
-  return ferror(writer->stream) ? write_error(writer, strerror(errno)) : NULL;
+  return ferror(writer->file.stream) ? output_file_error(&writer->file, strerror(errno)) : NULL;
 }
 
 Status array_writer_add(ArrayWriter *writer, const troupe_array *array) {
@@ -143,17 +115,11 @@ Status array_writer_finish(ArrayWriter *writer) {
   if (writer->is_archive && !mz_zip_writer_finalize_archive(&writer->archive)) {
     return archive_error(writer);
   }
-  FILE *stream = writer->stream;
-  writer->stream = NULL;
-  return fclose(stream) == 0 ? NULL : write_error(writer, strerror(errno));
+  return output_file_finish(&writer->file);
 }
 
 Status array_writer_commit(ArrayWriter *writer) {
-  if (writer->temporary && rename(writer->temporary, writer->destination) != 0) {
-    return write_error(writer, strerror(errno));
-  }
-  writer->temporary = NULL;
-  return NULL;
+  return output_file_commit(&writer->file);
 }
 
 void array_writer_free(ArrayWriter *writer) {
@@ -161,11 +127,6 @@ void array_writer_free(ArrayWriter *writer) {
     return;
   }
   mz_zip_end(&writer->archive);
-  if (writer->stream) {
-    fclose(writer->stream);
-  }
-  if (writer->temporary) {
-    unlink(writer->temporary);
-  }
-  arena_destroy(writer->arena);
+  output_file_close(&writer->file);
+  memory_free(writer);
 }
