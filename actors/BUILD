@@ -14,5 +14,6 @@ cc_library(
         "//interpreter",
         "//queues",
         "//thunks",
+        "//thunks/saved",
     ],
 )

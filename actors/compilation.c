@@ -1,6 +1,7 @@
 #include "actors/compilation.h"
 
 #include "actors/loader.h"
+#include "actors/saved_build.h"
 #include "compiler/compiler.h"
 #include "interpreter/interpreter.h"
 
@@ -107,6 +108,11 @@ static Status plan(Compilation *compilation) {
                             .finds_nan = runtime->debugging.finds_nan};
   Module *module = compilation->module;
   compilation->module = NULL;
+  if (compilation->saved) {
+    compilation->executable = compilation->saved->executable;
+    return build_restore(compilation->executable, &compilation->saved->code, device->platform,
+                         runtime->kernel_cache, &compilation->build);
+  }
   TRY(compile_module(module, &device->target, &options, &compilation->executable));
   return build_create(compilation->executable, device->platform, runtime->kernel_cache,
                       runtime->compile_actor_count, &compilation->build);
@@ -149,7 +155,7 @@ void compile_actor_init(CompileActor *actor, PostOffice *office) {
 }
 
 // Consumes the module.
-static Compilation *start_kind(Runtime *runtime, int kind, Module *module,
+static Compilation *start_kind(Runtime *runtime, int kind, Module *module, const SavedBuild *saved,
                                const CompilationOptions *options) {
   Arena *arena = arena_create();
   Compilation *compilation = ARENA_NEW(arena, Compilation, 1);
@@ -158,6 +164,10 @@ static Compilation *start_kind(Runtime *runtime, int kind, Module *module,
   compilation->kind = kind;
   compilation->arena = arena;
   compilation->interface = describe_module(arena, module);
+  if (saved) {
+    compilation->interface.feeds = saved->interface.feeds;
+  }
+  compilation->saved = saved;
   compilation->future = future_create(1, 0);
   compilation->loads = ARENA_NEW(arena, Load, runtime->devices.count);
   for (int index = 0; index < runtime->devices.count; index++) {
@@ -174,8 +184,9 @@ static Compilation *start_kind(Runtime *runtime, int kind, Module *module,
   return compilation;
 }
 
-Status compilation_start(Runtime *runtime, const Source *source, const CompilationOptions *options,
-                         ModuleVisitor *visit, void *context, Compilation **out_compilation) {
+Status compilation_start(Runtime *runtime, const Source *source, SavedBuild **saved,
+                         const CompilationOptions *options, ModuleVisitor *visit, void *context,
+                         Compilation **out_compilation) {
   ImportOptions import = options->import;
   import.evaluate = interpret_op;
   Compilation *first = NULL;
@@ -185,9 +196,14 @@ Status compilation_start(Runtime *runtime, const Source *source, const Compilati
       continue;
     }
     import.platform = runtime->devices.items[kind]->platform->name;
+    const SavedBuild *build = saved ? saved[kind] : NULL;
     Module *module = NULL;
+    if (build) {
+      module = build->executable->module;
+      saved[kind] = NULL;
+    }
     int64_t start = clock_nanoseconds();
-    Status status = source_import(source, &import, &module);
+    Status status = build ? NULL : source_import(source, &import, &module);
     if (!status && !first && (status = visit(context, module))) {
       module_destroy(module);
     }
@@ -195,7 +211,7 @@ Status compilation_start(Runtime *runtime, const Source *source, const Compilati
       compilation_release(first);
       return status;
     }
-    *next = start_kind(runtime, kind, module, options);
+    *next = start_kind(runtime, kind, module, build, options);
     compilation_trace(*next, "import", start);
     next = &(*next)->next_kind;
   }

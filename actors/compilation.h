@@ -48,6 +48,7 @@ typedef struct Compilation {
 
   // The compile actors own the rest until the future is done. After that it is immutable.
   Module *module;
+  const struct SavedBuild *saved; // In the module's arena, if the program was saved.
   const char *disabled_passes;
   bool is_explained;
   Text explanation;
@@ -70,8 +71,10 @@ typedef Status ModuleVisitor(void *context, const Module *module);
 
 // Imports the source for each kind of device, on the caller's thread, and starts compiling it. Gives the
 // first kind's compilation. A later failure comes through the futures.
-Status compilation_start(Runtime *runtime, const Source *source, const CompilationOptions *options,
-                         ModuleVisitor *visit, void *context, Compilation **out_compilation);
+// `saved` may have a build for some kinds, which then need no source. Those that are taken over become NULL.
+Status compilation_start(Runtime *runtime, const Source *source, struct SavedBuild **saved,
+                         const CompilationOptions *options, ModuleVisitor *visit, void *context,
+                         Compilation **out_compilation);
 
 // Lends the one for a device's kind.
 Compilation *compilation_for(Compilation *first, const Station *station);

@@ -80,14 +80,36 @@ const troupe_signature *troupe_program_signature(const troupe_program *program) 
 
 // ---- Compiling
 
-static troupe_program *create_program(Runtime *runtime) {
+static Status copy_recipe(Arena *arena, const Recipe *recipe, Recipe *out_copy) {
+  uint8_t *source = arena_try_allocate(arena, recipe->source.size);
+  if (!source) {
+    return status_error(STATUS_OUT_OF_MEMORY, "not enough host memory for a program of %zu bytes",
+                        recipe->source.size);
+  }
+  *out_copy = *recipe;
+  out_copy->source.start =
+      recipe->source.size ? memcpy(source, recipe->source.start, recipe->source.size) : source;
+  out_copy->file_name = arena_format(arena, "%s", recipe->file_name);
+  if (recipe->options.disabled_passes) {
+    out_copy->options.disabled_passes = arena_format(arena, "%s", recipe->options.disabled_passes);
+  }
+  return NULL;
+}
+
+static Status create_program(Runtime *runtime, const Recipe *recipe, troupe_program **out_program) {
   Arena *arena = arena_create();
   troupe_program *program = ARENA_NEW(arena, troupe_program, 1);
+  Status status = copy_recipe(arena, recipe, &program->recipe);
+  if (status) {
+    arena_destroy(arena);
+    return status;
+  }
   runtime_retain(runtime, 1);
   program->runtime = runtime;
   program->arena = arena;
   pthread_mutex_init(&program->cache_lock, NULL);
-  return program;
+  *out_program = program;
+  return NULL;
 }
 
 static Status publish_module(void *context, const Module *module) {
@@ -99,15 +121,12 @@ static Status publish_module(void *context, const Module *module) {
   return NULL;
 }
 
-static Status create_fixed_program(Runtime *runtime, const Source *source,
-                                   const troupe_compile_options *options, troupe_program **out_program) {
-  troupe_program *program = create_program(runtime);
-  CompilationOptions settings = {
-      {.replica_count = options->replica_count, .partition_count = options->partition_count},
-      options->disabled_passes,
-      options->explain};
-  Status status =
-      compilation_start(runtime, source, &settings, publish_module, program, &program->compilation);
+Status program_create_fixed(Runtime *runtime, const Recipe *recipe, const Source *source, SavedBuild **saved,
+                            troupe_program **out_program) {
+  troupe_program *program = NULL;
+  TRY(create_program(runtime, recipe, &program));
+  Status status = compilation_start(runtime, source, saved, &recipe->options, publish_module, program,
+                                    &program->compilation);
   if (status) {
     troupe_program_free(program);
     return status;
@@ -118,10 +137,19 @@ static Status create_fixed_program(Runtime *runtime, const Source *source,
   return NULL;
 }
 
-// Takes over the source. What it does with donations and feeds is known only once it has been specialised.
-static troupe_program *create_polymorphic_program(Runtime *runtime, Source *source,
-                                                  const troupe_compile_options *options) {
-  troupe_program *program = create_program(runtime);
+static Status polymorphic_grid_error(void) {
+  return status_error(STATUS_UNSUPPORTED, "a program for several devices must have static parameter sizes");
+}
+
+// Takes over the source if it succeeds. What the program does with donations and feeds is known only once it
+// has been specialised.
+static Status create_polymorphic_program(Runtime *runtime, const Recipe *recipe, Source *source,
+                                         troupe_program **out_program) {
+  if (recipe->options.import.replica_count > 1 || recipe->options.import.partition_count > 1) {
+    return polymorphic_grid_error();
+  }
+  troupe_program *program = NULL;
+  TRY(create_program(runtime, recipe, &program));
   Arena *arena = program->arena;
   program->signature.name = "main";
   program->signature.parameters = publish_leaves(arena, source_parameter_tree(source));
@@ -129,15 +157,10 @@ static troupe_program *create_polymorphic_program(Runtime *runtime, Source *sour
   program->signature.donatable = ARENA_NEW(arena, bool, program->signature.parameters.count);
   publish_grid(arena, &(Module){.replica_count = 1, .partition_count = 1}, &program->signature);
   program->source = source;
-  program->disabled_passes =
-      options->disabled_passes ? arena_format(arena, "%s", options->disabled_passes) : NULL;
   program->future = future_create(1, 0);
   future_complete(program->future, NULL);
-  return program;
-}
-
-static Status polymorphic_grid_error(void) {
-  return status_error(STATUS_UNSUPPORTED, "a program for several devices must have static parameter sizes");
+  *out_program = program;
+  return NULL;
 }
 
 troupe_error *troupe_compile(troupe_runtime *runtime, const void *source, size_t source_size,
@@ -147,18 +170,26 @@ troupe_error *troupe_compile(troupe_runtime *runtime, const void *source, size_t
   REQUIRE(out_program);
   troupe_compile_options settings = {0};
   TRY(read_options(options, &settings, sizeof settings));
+  Recipe recipe = {{source, source_size},
+                   settings.file_name ? settings.file_name : "program",
+                   {{.replica_count = settings.replica_count, .partition_count = settings.partition_count},
+                    settings.disabled_passes,
+                    settings.explain}};
+  if (is_saved_program(recipe.source)) {
+    return status_error(
+        STATUS_INVALID_ARGUMENT,
+        "%s: a saved executable holds machine code, so it is taken only by `troupe_load`, or by "
+        "the command line from a file whose name ends in .troupe",
+        recipe.file_name);
+  }
   Source *parsed;
-  TRY(source_parse(source, source_size, settings.file_name ? settings.file_name : "program", &parsed));
-  if (source_is_polymorphic(parsed) && (settings.replica_count > 1 || settings.partition_count > 1)) {
+  TRY(source_parse(source, source_size, recipe.file_name, &parsed));
+  bool is_polymorphic = source_is_polymorphic(parsed);
+  Status status = is_polymorphic ? create_polymorphic_program(runtime, &recipe, parsed, out_program)
+                                 : program_create_fixed(runtime, &recipe, parsed, NULL, out_program);
+  if (status || !is_polymorphic) {
     source_destroy(parsed);
-    return polymorphic_grid_error();
   }
-  if (source_is_polymorphic(parsed)) {
-    *out_program = create_polymorphic_program(runtime, parsed, &settings);
-    return NULL;
-  }
-  Status status = create_fixed_program(runtime, parsed, &settings, out_program);
-  source_destroy(parsed);
   return status;
 }
 
@@ -183,9 +214,11 @@ static Status bring_to_front(troupe_program *program, Shapes arguments) {
     position++;
   }
   if (position == program->cache_count) {
-    CompilationOptions settings = {{arguments.items, arguments.count}, program->disabled_passes};
+    CompilationOptions settings = {{arguments.items, arguments.count},
+                                   program->recipe.options.disabled_passes};
     Compilation *started;
-    TRY(compilation_start(program->runtime, program->source, &settings, require_one_device, NULL, &started));
+    TRY(compilation_start(program->runtime, program->source, NULL, &settings, require_one_device, NULL,
+                          &started));
     if (program->cache_count == MOST_SPECIALISATIONS) {
       compilation_release(program->cache[--position]);
     } else {
@@ -213,16 +246,32 @@ troupe_future *troupe_program_future(troupe_program *program) {
   return program->future;
 }
 
+// Of the stages, only the last is left.
+static void explain_saved(troupe_program *program) {
+  Text *text = &program->compilation->explanation;
+  const Executable *executable = program->compilation->executable;
+  pthread_mutex_lock(&program->cache_lock);
+  if (!text->length) {
+    text_append(text, "== Saved for %s with %d processors\n", executable->target.architecture,
+                executable->target.processors);
+    executable_print(text, executable);
+  }
+  pthread_mutex_unlock(&program->cache_lock);
+}
+
 troupe_error *troupe_program_explanation(troupe_program *program, const char **out_text) {
   REQUIRE(program);
   REQUIRE(out_text);
   if (!program->compilation) {
     return status_error(STATUS_UNSUPPORTED, "a program with dynamic parameter sizes has no one compilation");
   }
-  if (!program->compilation->is_explained) {
+  if (!program->compilation->is_explained && !program->compilation->saved) {
     return status_error(STATUS_INVALID_ARGUMENT, "the program was compiled without the `explain` option");
   }
   TRY(future_wait(program->future, NO_DEADLINE));
+  if (program->compilation->saved) {
+    explain_saved(program);
+  }
   *out_text = text_string(&program->compilation->explanation);
   return NULL;
 }

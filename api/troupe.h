@@ -152,7 +152,9 @@ void troupe_future_free(troupe_future *future);
 typedef struct {
   size_t struct_size;
   // "cuda", "cpu" or "interpreter". By default $TROUPE_PLATFORM, else "cuda" if there is a GPU, else "cpu".
-  // "cuda,cpu" adds one CPU device after the others.
+  // "cuda,cpu" adds one CPU device after the others. With a target, as in "cuda:sm_90" or "cpu:x86-64-v3",
+  // the devices are stand-ins that need no hardware: programs can be compiled and saved for them, but not
+  // run.
   const char *platform;
   // By default $TROUPE_DEVICE_COUNT, else every card, or one CPU device. If need be, cards are sliced.
   int device_count;
@@ -318,6 +320,22 @@ typedef struct {
 } troupe_signature;
 
 const troupe_signature *troupe_program_signature(const troupe_program *program);
+
+// Lends the bytes that the program was compiled from.
+const void *troupe_program_source(const troupe_program *program, size_t *out_size);
+
+// ---- Saved executables: programs with their machine code, which load without a compiler
+
+// Both wait for the compilation. The file appears whole or not at all. The caller frees the bytes.
+troupe_error *troupe_program_save(troupe_program *program, const char *path);
+troupe_error *troupe_program_serialise(troupe_program *program, void **out_bytes, size_t *out_size);
+void troupe_bytes_free(void *bytes);
+
+// Both refuse at once what is damaged, or was saved for another device. They run the machine code that they
+// are given, so trust its origin as you would a shared library's.
+troupe_error *troupe_load(troupe_runtime *runtime, const char *path, troupe_program **out_program);
+troupe_error *troupe_deserialise(troupe_runtime *runtime, const void *bytes, size_t size,
+                                 troupe_program **out_program);
 
 // ---- Buffers: immutable arrays on a device
 

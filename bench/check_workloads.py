@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DIST_COMMAND = Path(__file__).resolve().parents[1] / "dist" / "bin" / "troupe"
-FORMATS = ("mlir", "hlo", "bc")
+FORMATS = ("mlir", "hlo", "bc", "troupe")
 
 
 class WorkloadError(Exception):
@@ -47,8 +47,16 @@ class Runner:
     timeout: float = 600
 
     def troupe(self, action: str, workload: Workload, *options: str | Path) -> str:
-        words: list[str | Path] = [self.command, action, workload.file(self.program_format)]
-        words += ["--inputs", workload.file("inputs.npz"), *options]
+        with tempfile.TemporaryDirectory() as folder:
+            if self.program_format == "troupe":
+                program = Path(folder, "saved.troupe")
+                self._call("compile", workload.file("mlir"), "-o", program)
+            else:
+                program = workload.file(self.program_format)
+            return self._call(action, program, "--inputs", workload.file("inputs.npz"), *options)
+
+    def _call(self, *arguments: str | Path) -> str:
+        words = [self.command, *arguments]
         if self.platform:
             words += ["--platform", self.platform]
         try:
@@ -145,7 +153,12 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--command", type=Path, default=DIST_COMMAND, help="the troupe program")
     parser.add_argument("--platform")
-    parser.add_argument("--format", choices=FORMATS, default="mlir", help="export_bytecode.py writes bc")
+    parser.add_argument(
+        "--format",
+        choices=FORMATS,
+        default="mlir",
+        help="export_bytecode.py writes bc; troupe saves the mlir and loads it",
+    )
     parser.add_argument("--only", metavar="A,B", help="names of workloads or families")
     parser.add_argument("--jobs", type=int, default=1, help="how many workloads to check at once")
     parser.add_argument("--timeout", type=float, default=Runner.timeout, help="seconds for one run")

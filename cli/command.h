@@ -14,7 +14,9 @@ typedef struct {
   const char *outputs;
   const char *infeed;
   const char *outfeed;
+  const char *output;
   const char *platform;
+  const char *target;
   const char *disabled_passes;
   const char *trace;
   int devices;
@@ -44,6 +46,7 @@ void options_print_help(const Command *command);
 
 Status run_command(const Options *options);
 Status bench_command(const Options *options);
+Status compile_command(const Options *options);
 Status explain_command(const Options *options);
 Status check_command(const Options *options);
 Status devices_command(const Options *options);

@@ -19,9 +19,11 @@ static const Command commands[] = {
     {"bench", bench_command, ONE_PROGRAM,
      "Time the compilation, the first call and the median call, on random inputs unless given some.",
      OPTIONS("inputs", "infeed", "platform", "devices", "disable-passes", "calls", "profile", "trace")},
+    {"compile", compile_command, ONE_PROGRAM, "Save a program as an executable that runs without a compiler.",
+     OPTIONS("output", "platform", "target", "devices", "disable-passes")},
     {"explain", explain_command, ONE_PROGRAM,
      "Print the IR after each pass, the buffer plan, the thunks and the kernels' source.",
-     OPTIONS("platform", "disable-passes", "dot")},
+     OPTIONS("platform", "target", "disable-passes", "dot")},
     {"check", check_command, MANY_FILES, "Run StableHLO's self-checking programs, and name those that fail.",
      OPTIONS("platform", "devices", "jobs", "disable-passes")},
     {"devices", devices_command, NO_FILES, "List the devices.",
@@ -30,8 +32,9 @@ static const Command commands[] = {
 
 static void print_help(void) {
   puts("Troupe compiles tensor programs and runs them on GPUs or the CPU.\n\n"
-       "A PROGRAM is StableHLO text or bytecode, a jax.export file, or HLO text. Arrays travel in NumPy's\n"
-       ".npz or .npy files, as arr_0, arr_1, ... with tuples flattened; bf16 and float8 as their bits.");
+       "A PROGRAM is StableHLO text or bytecode, a jax.export file, HLO text, or a saved F.troupe. Arrays\n"
+       "travel in NumPy's .npz or .npy files, as arr_0, arr_1, ... with tuples flattened; bf16 and float8\n"
+       "as their bits.");
   for (int position = 0; position < COUNT_OF(commands); position++) {
     putchar('\n');
     options_print_help(&commands[position]);

@@ -26,8 +26,11 @@ static const Option all_options[] = {
      "the arrays of the infeed's items, in order; - reads .npy records from stdin"},
     {"outfeed", OPTION_TEXT, offsetof(Options, outfeed), "F.npz",
      "save the outfeed instead of printing it; - writes .npy records to stdout"},
+    {"output", OPTION_TEXT, offsetof(Options, output), "F.troupe", "the file to write; also -o"},
     {"platform", OPTION_TEXT, offsetof(Options, platform), "NAME",
      "cuda, cpu or interpreter (default: $TROUPE_PLATFORM, else a GPU, else cpu)"},
+    {"target", OPTION_TEXT, offsetof(Options, target), "NAME",
+     "a device that need not be here, such as sm_90 or x86-64-v3"},
     {"devices", OPTION_COUNT, offsetof(Options, devices), "N",
      "how many devices to open (default: $TROUPE_DEVICE_COUNT, else all)"},
     {"disable-passes", OPTION_TEXT, offsetof(Options, disabled_passes), "A,B", "skip these optional passes"},
@@ -54,6 +57,14 @@ static bool takes(const Command *command, const Option *option) {
     }
   }
   return option->offset == offsetof(Options, help);
+}
+
+static const Option *find_option(const char *name) {
+  const Option *option = all_options;
+  while (strcmp(option->name, name) != 0) {
+    option++;
+  }
+  return option;
 }
 
 static Status store_count(const Option *option, const char *value, int *out_count) {
@@ -98,6 +109,9 @@ static Status parse_option(int found, const char *argument, Options *options) {
   if (found >= FIRST_OPTION) {
     return store(&all_options[found - FIRST_OPTION], optarg, options);
   }
+  if (found == 'o') {
+    return store(find_option("output"), optarg, options);
+  }
   if (found == 'h') {
     options->help = true;
     return NULL;
@@ -122,8 +136,9 @@ Status options_parse(const Command *command, int argument_count, char **argument
     }
   }
   *out_options = (Options){0};
+  const char *letters = takes(command, find_option("output")) ? ":ho:" : ":h";
   int found;
-  while ((found = getopt_long(argument_count, arguments, ":h", table, NULL)) != -1) {
+  while ((found = getopt_long(argument_count, arguments, letters, table, NULL)) != -1) {
     TRY(parse_option(found, arguments[optind - 1], out_options));
   }
   out_options->files = arguments + optind;

@@ -5,7 +5,7 @@ package(default_visibility = [
     "//api:__subpackages__",
     "//compiler:__subpackages__",
     "//tests:__subpackages__",
-    "//thunks:__pkg__",
+    "//thunks:__subpackages__",
 ])
 
 cc_library(

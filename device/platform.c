@@ -7,6 +7,7 @@
 #include "device/cpu/cpu.h"
 #include "device/cuda/platform.h"
 #include "device/pool.h"
+#include "device/stand_in.h"
 #include "device/thread_pool.h"
 
 enum { MOST_PLATFORMS = 8, MOST_DEVICES = 1024 };
@@ -48,10 +49,7 @@ static Status find_platform(const char *name, int length, const Platform **out_p
   return status;
 }
 
-static Status add_device(const Platform *platform, int ordinal, int count, Devices *devices) {
-  Device *device = NULL;
-  TRY(platform->open(ordinal, count, &device));
-  device->platform = platform;
+static Status adopt_device(Device *device, Devices *devices) {
   device->ordinal = devices->count;
   for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
     device->pools[kind] = pool_create(device, kind);
@@ -61,7 +59,33 @@ static Status add_device(const Platform *platform, int ordinal, int count, Devic
   VECTOR_PUSH(NULL, *devices, device);
   device->next_opened = devices->items[0];
   devices->items[larger(device->ordinal - 1, 0)]->next_opened = device;
-  return platform->create_stream(device, &device->spare_stream);
+  return device->platform->create_stream(device, &device->spare_stream);
+}
+
+static Status add_device(const Platform *platform, int ordinal, int count, Devices *devices) {
+  Device *device = NULL;
+  TRY(platform->open(ordinal, count, &device));
+  device->platform = platform;
+  return adopt_device(device, devices);
+}
+
+static Status add_stand_ins(const Platform *platform, const char *target, int count, Devices *devices) {
+  do {
+    Device *device = NULL;
+    TRY(stand_in_open(platform, target, &device));
+    TRY(adopt_device(device, devices));
+  } while (devices->count < count);
+  return NULL;
+}
+
+static Status add_devices(const Platform *platform, int count, bool with_cpu, Devices *devices) {
+  int natural_count = 0;
+  TRY(platform->count(&natural_count));
+  count = count ? count : natural_count;
+  while (devices->count < count) {
+    TRY(add_device(platform, devices->count, count, devices));
+  }
+  return with_cpu ? add_device(&cpu_platform, 0, 1, devices) : NULL;
 }
 
 Status devices_open(const char *platform_name, int count, Devices *out_devices) {
@@ -72,20 +96,13 @@ Status devices_open(const char *platform_name, int count, Devices *out_devices) 
   }
   const Platform *platform = NULL;
   const char *name = platform_name ? platform_name : best_platform()->name;
-  const char *rest = name + strcspn(name, ",");
+  const char *rest = name + strcspn(name, ",:");
   TRY(find_platform(name, (int)(rest - name), &platform));
-  if (*rest && strcmp(rest, ",cpu") != 0) {
+  if (*rest == ',' && strcmp(rest, ",cpu") != 0) {
     return status_error(STATUS_INVALID_ARGUMENT, "only cpu can join another platform, not \"%s\"", rest + 1);
   }
-  int natural_count = 0;
-  Status status = platform->count(&natural_count);
-  count = count ? count : natural_count;
-  while (!status && out_devices->count < count) {
-    status = add_device(platform, out_devices->count, count, out_devices);
-  }
-  if (!status && *rest) {
-    status = add_device(&cpu_platform, 0, 1, out_devices);
-  }
+  Status status = *rest == ':' ? add_stand_ins(platform, rest + 1, count, out_devices)
+                               : add_devices(platform, count, *rest == ',', out_devices);
   if (status) {
     devices_close(out_devices);
   }

@@ -29,6 +29,7 @@ typedef struct Device {
   int64_t memory_bytes; // How much the hardware has.
   bool is_host;         // The host may touch its memory, and `copy` accepts ordinary memory.
   bool reaches_peers;   // Its platform's other devices are like it, and its recordings may read their memory.
+  bool is_stand_in;     // Programs compile for it, but do not load.
   int64_t pooled_from;  // Smaller allocations are reserved and released one by one.
 
   _Atomic int64_t bytes_received; // From other devices.
@@ -97,6 +98,11 @@ struct Platform {
   // Each side is pinned memory, or device memory of this platform. See also device/transfer.h.
   Status (*copy)(Stream *stream, void *destination, const void *source, int64_t size);
 
+  // Optional. Describes a device that need not be here, by its architecture.
+  Status (*find_target)(const char *architecture, Target *out_target);
+  // Says why the device cannot execute the instructions of a target of this platform, if it cannot.
+  Status (*check_target)(const Device *device, const Target *target);
+
   // Kernels. `describe_compiler` appends all that a binary depends on besides its source.
   Status (*describe_compiler)(const Target *target, Text *description);
   Status (*compile)(const Target *target, const char *source, Text *binary);
@@ -122,7 +128,7 @@ typedef VECTOR(Device *) Devices;
 
 // Opens `count` devices, or with 0 as many as the platform has. The names are "cuda", "cpu" and
 // "interpreter"; NULL means cuda where it works, and otherwise cpu. With ",cpu" after a name, a CPU device
-// follows the others.
+// follows the others. With a target after a name, as in "cuda:sm_90", the devices are stand-ins.
 Status devices_open(const char *platform_name, int count, Devices *out_devices);
 
 // Everything made on them must have been destroyed or freed.

@@ -18,6 +18,10 @@ typedef struct {
   void *table;
   pthread_mutex_t lock;
   atomic_bool is_loaded;
+  // Optional. The same library as a Python wheel has it: under another name, and with a prefix to its
+  // symbols.
+  const char *wheel_file_name;
+  const char *wheel_prefix;
 } SharedLibrary;
 
 #define SYMBOL_POINTER(name) __typeof__(name) *name;
@@ -27,8 +31,15 @@ typedef struct {
 #define SYMBOL_TEXT(name) SYMBOL_QUOTED(name)
 #define SYMBOL_NAME(name) SYMBOL_QUOTED(name),
 
-#define SHARED_LIBRARY(file, SYMBOLS, functions)                                                             \
-  { file, (const char *const[]){SYMBOLS(SYMBOL_NAME) NULL}, &(functions), PTHREAD_MUTEX_INITIALIZER, false }
+#define SHARED_LIBRARY(file, SYMBOLS, functions, ...)                                                        \
+  {                                                                                                          \
+    file, (const char *const[]){SYMBOLS(SYMBOL_NAME) NULL}, &(functions), PTHREAD_MUTEX_INITIALIZER, false,  \
+        __VA_ARGS__                                                                                          \
+  }
+
+// Loads a library for the life of the process: the one that the process has by this name, or else one in the
+// folders of $TROUPE_LIBRARY_PATH, or else one that the system finds. After NULL, `dlerror` says why.
+void *shared_library_open(const char *file_name);
 
 // Fills the table, once. Callable from any thread. The library stays loaded for the life of the process.
 Status shared_library_load(SharedLibrary *library);

@@ -267,6 +267,16 @@ typedef struct {
 
 typedef struct {
   Header header;
+  Client *client;
+  const uint8_t *bytes; // As they were serialised.
+  size_t size;
+  ClientProgram *program;
+  const uint8_t *options; // If there are any, they say where it is to run now.
+  size_t options_size;
+} LoadRequest;
+
+typedef struct {
+  Header header;
   ClientProgram *program;
   ProgramCode *code; // With its `code` NULL, this asks for the size.
 } CodeQuery;

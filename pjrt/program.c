@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/integers.h"
+#include "base/memory.h"
 #include "base/vector.h"
 #include "pjrt/buffer.h"
 
@@ -12,15 +13,21 @@
 // while Python goes on to the next. A larger one has been compiled when the call returns.
 enum { LARGEST_EAGER_PROGRAM = 4096 };
 
-static Status check_request(const CompileRequest *request, const Placement *placement) {
-  const ProgramCode *code = request->code;
+// The fields of a serialised program.
+enum { SERIALISED_ASSIGNMENT = 1, SERIALISED_PROGRAM };
+
+static Status check_format(const ProgramCode *code) {
   if (code->format_length != strlen(CODE_FORMAT) ||
       memcmp(code->format, CODE_FORMAT, code->format_length) != 0) {
     return status_error(STATUS_UNSUPPORTED,
                         "Troupe takes programs in the format \"" CODE_FORMAT "\", not \"%.*s\"",
                         (int)code->format_length, code->format);
   }
-  uint64_t device_count = (uint64_t)request->client->device_count;
+  return NULL;
+}
+
+static Status check_device_count(const Client *client, const Placement *placement) {
+  uint64_t device_count = (uint64_t)client->device_count;
   if (placement->replica_count > device_count / placement->partition_count) {
     return status_error(STATUS_INVALID_ARGUMENT,
                         "the program has %" PRIu64 " replicas of %" PRIu64
@@ -31,6 +38,7 @@ static Status check_request(const CompileRequest *request, const Placement *plac
 }
 
 static Status assign_devices(ClientProgram *program, const Client *client, const Placement *placement) {
+  TRY(check_device_count(client, placement));
   int partitions = (int)placement->partition_count;
   int count = program->device_count = (int)placement->replica_count * partitions;
   uint64_t *ids = ARENA_NEW(program->arena, uint64_t, count);
@@ -63,7 +71,9 @@ static Status check_leaves(troupe_leaves leaves) {
   return NULL;
 }
 
-static Status check_program(troupe_program *program, size_t code_size) {
+static Status check_program(troupe_program *program) {
+  size_t code_size = 0;
+  troupe_program_source(program, &code_size);
   const troupe_signature *signature = troupe_program_signature(program);
   TRY(check_leaves(signature->parameters));
   TRY(check_leaves(signature->results));
@@ -109,34 +119,78 @@ static Bytes copy_bytes(Arena *arena, Bytes bytes) {
   return bytes.size ? (Bytes){arena_copy(arena, bytes.start, bytes.size), bytes.size} : (Bytes){0};
 }
 
-Status program_compile(CompileRequest *request) {
-  Placement placement;
-  TRY(placement_read((Bytes){(const uint8_t *)request->options, request->options_size}, &placement));
-  TRY(check_request(request, &placement));
-  Bytes code = {(const uint8_t *)request->code->code, request->code->size};
-  troupe_program *compiled;
-  troupe_compile_options grid =
-      TROUPE_OPTIONS(troupe_compile_options, .replica_count = (int)placement.replica_count,
-                     .partition_count = (int)placement.partition_count);
-  TRY(troupe_compile(request->client->runtime, code.start, code.size, &grid, &compiled));
+// Consumes the compiled program.
+static Status wrap_program(const Client *client, troupe_program *compiled, Bytes assignment,
+                           ClientProgram **out_program) {
   Arena *arena = arena_create();
   ClientProgram *program = ARENA_NEW(arena, ClientProgram, 1);
   atomic_init(&program->references, 1);
   program->arena = arena;
   program->program = compiled;
   program->signature = troupe_program_signature(compiled);
-  Status status = assign_devices(program, request->client, &placement);
-  status = status ? status : check_program(compiled, code.size);
+  Placement placement = {program->signature->replica_count, program->signature->partition_count, assignment};
+  Status status = assign_devices(program, client, &placement);
+  status = status ? status : check_program(compiled);
   if (status) {
     program_release(&(Request){.subject = program});
     return status;
   }
-  program->code = copy_bytes(arena, code);
-  program->assignment = copy_bytes(arena, placement.assignment);
+  program->assignment = copy_bytes(arena, assignment);
   describe_leaves(program);
   describe_shardings(program);
-  request->program = program;
+  *out_program = program;
   return NULL;
+}
+
+Status program_compile(CompileRequest *request) {
+  Placement placement;
+  TRY(placement_read((Bytes){(const uint8_t *)request->options, request->options_size}, &placement));
+  TRY(check_format(request->code));
+  TRY(check_device_count(request->client, &placement));
+  troupe_program *compiled;
+  troupe_compile_options grid =
+      TROUPE_OPTIONS(troupe_compile_options, .replica_count = (int)placement.replica_count,
+                     .partition_count = (int)placement.partition_count);
+  TRY(troupe_compile(request->client->runtime, request->code->code, request->code->size, &grid, &compiled));
+  return wrap_program(request->client, compiled, placement.assignment, &request->program);
+}
+
+Status program_serialise(LentListQuery *query) {
+  const ClientProgram *program = query->subject;
+  void *saved = NULL;
+  size_t saved_size = 0;
+  TRY(troupe_program_serialise(program->program, &saved, &saved_size));
+  Text message = {0};
+  wire_append_bytes(&message, SERIALISED_ASSIGNMENT, program->assignment);
+  wire_append_bytes(&message, SERIALISED_PROGRAM, (Bytes){saved, saved_size});
+  troupe_bytes_free(saved);
+  query->items = message.bytes;
+  query->count = message.length;
+  query->owner = message.bytes;
+  query->release = memory_free;
+  return NULL;
+}
+
+static bool take_field(Bytes *message, uint64_t wanted, Bytes *out_value) {
+  uint64_t number = 0;
+  return wire_read_field(message, &number, out_value) && number == wanted;
+}
+
+Status program_load(LoadRequest *request) {
+  Bytes message = {request->bytes, request->size};
+  Placement placement;
+  Bytes saved;
+  if (!take_field(&message, SERIALISED_ASSIGNMENT, &placement.assignment) ||
+      !take_field(&message, SERIALISED_PROGRAM, &saved)) {
+    return status_error(STATUS_INVALID_ARGUMENT,
+                        "the executable is damaged, or was not serialised by Troupe");
+  }
+  if (request->options_size > 0) {
+    TRY(placement_read((Bytes){request->options, request->options_size}, &placement));
+  }
+  troupe_program *loaded;
+  TRY(troupe_deserialise(request->client->runtime, saved.start, saved.size, &loaded));
+  return wrap_program(request->client, loaded, placement.assignment, &request->program);
 }
 
 Status program_share(HandleQuery *query) {
@@ -178,7 +232,8 @@ Status program_code(CodeQuery *query) {
     // jaxlib cannot print Shardy's ops.
     return status_error(STATUS_UNSUPPORTED, "Troupe does not show programs for several devices");
   }
-  Bytes kept = query->program->code;
+  Bytes kept = {0};
+  kept.start = troupe_program_source(query->program->program, &kept.size);
   ProgramCode *code = query->code;
   if (code->code && code->size < kept.size) {
     return status_error(STATUS_INVALID_ARGUMENT, "the program has %zu bytes, but there is room for %zu",

@@ -18,7 +18,6 @@ struct ClientProgram {
   int *logical_ids;                 // Each one's replica and partition.
   ShardingList parameter_shardings; // Both are empty with one partition.
   ShardingList result_shardings;
-  Bytes code;
   Bytes assignment;
   // Of the results, as PJRT asks for them.
   int *types;
@@ -30,6 +29,8 @@ struct ClientProgram {
 };
 
 Status program_compile(CompileRequest *request);
+Status program_serialise(LentListQuery *query);
+Status program_load(LoadRequest *request);
 Status program_share(HandleQuery *query);
 Status program_release(Request *request);
 Status program_delete(Request *request);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "base/map.h"
 #include "interpreter/scalar_source.h"
 
 // Starting a compiler costs about as much as compiling the first of these. The second bounds a job's memory
@@ -52,7 +53,7 @@ static void add_library(Build *build, SharedLibrary *library) {
 }
 
 static void add_entry(Build *build, const char *source) {
-  VECTOR_PUSH(build->arena, build->entries, (Entry){source, (int64_t)strlen(source)});
+  VECTOR_PUSH(build->arena, build->entries, (Entry){source, source ? (int64_t)strlen(source) : 0});
 }
 
 static const Entry *find_support(const Build *build, const char *source) {
@@ -95,10 +96,12 @@ static Status look_up_entries(Build *build) {
   size_t description_length = text.length;
   for (int position = 0; !status && position < build->entries.count; position++) {
     Entry *entry = &build->entries.items[position];
-    text.length = description_length;
-    append_unit(&text, target, entry->source);
-    entry->key = digest_of(text.bytes, text.length);
-    entry->binary = kernel_cache_find(build->cache, entry->key);
+    if (!entry->binary) {
+      text.length = description_length;
+      append_unit(&text, target, entry->source);
+      entry->key = digest_of(text.bytes, text.length);
+      entry->binary = kernel_cache_find(build->cache, entry->key);
+    }
   }
   text_free(&text);
   return status;
@@ -147,8 +150,7 @@ static void plan_jobs(Build *build, int workers) {
   }
 }
 
-Status build_create(const Executable *executable, const Platform *platform, KernelCache *cache, int workers,
-                    Build **out_build) {
+static Build *list_entries(const Executable *executable, const Platform *platform, KernelCache *cache) {
   Arena *arena = arena_create();
   Build *build = ARENA_NEW(arena, Build, 1);
   *build = (Build){arena, executable, platform, cache};
@@ -156,7 +158,21 @@ Status build_create(const Executable *executable, const Platform *platform, Kern
     add_entry(build, kernel.source);
   }
   add_needs(build, executable->root);
-  Status status = build->entries.count ? look_up_entries(build) : NULL;
+  return build;
+}
+
+static bool is_complete(const Build *build) {
+  FOR_EACH (entry, build->entries) {
+    if (!entry.binary) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Consumes the build if it fails.
+static Status plan_the_rest(Build *build, int workers, Build **out_build) {
+  Status status = is_complete(build) ? NULL : look_up_entries(build);
   if (status) {
     build_destroy(build);
     return status;
@@ -164,6 +180,67 @@ Status build_create(const Executable *executable, const Platform *platform, Kern
   plan_jobs(build, workers);
   *out_build = build;
   return NULL;
+}
+
+Status build_create(const Executable *executable, const Platform *platform, KernelCache *cache, int workers,
+                    Build **out_build) {
+  return plan_the_rest(list_entries(executable, platform, cache), workers, out_build);
+}
+
+static Digest source_digest(const Entry *entry) {
+  return digest_of(entry->source, entry->characters);
+}
+
+MachineCode build_machine_code(Arena *arena, const Build *build) {
+  MachineCode code = {0};
+  Map numbers = {.arena = arena};
+  FOR_EACH (entry, build->entries) {
+    const Binary *binary = entry.binary;
+    int *number = map_get(&numbers, &binary->digest, sizeof(Digest));
+    if (!number) {
+      number = arena_copy(arena, &code.binaries.count, sizeof *number);
+      map_put(&numbers, &binary->digest, sizeof(Digest), number);
+      VECTOR_PUSH(arena, code.binaries, (Bytes){binary_code(binary), binary->code_size});
+    }
+    if (entry_position < build->executable->kernels.count) {
+      VECTOR_PUSH(arena, code.kernel_binaries, *number);
+    } else {
+      VECTOR_PUSH(arena, code.supports, (SupportCode){source_digest(&entry), *number});
+    }
+  }
+  return code;
+}
+
+// The number of an entry's binary, or -1.
+static int find_binary(const MachineCode *code, const Entry *entry, int position) {
+  if (position < code->kernel_binaries.count) {
+    return code->kernel_binaries.items[position];
+  }
+  Digest wanted = source_digest(entry);
+  FOR_EACH (support, code->supports) {
+    if (digest_compare(support.source, wanted) == 0) {
+      return support.binary;
+    }
+  }
+  return -1;
+}
+
+Status build_restore(const Executable *executable, const MachineCode *code, const Platform *platform,
+                     KernelCache *cache, Build **out_build) {
+  Build *build = list_entries(executable, platform, cache);
+  VECTOR(Binary *) binaries = {0};
+  FOR_EACH (bytes, code->binaries) {
+    VECTOR_PUSH(build->arena, binaries, binary_create(&(Digest){0}, 1, bytes.start, bytes.size));
+  }
+  for (int position = 0; position < build->entries.count; position++) {
+    Entry *entry = &build->entries.items[position];
+    int number = find_binary(code, entry, position);
+    entry->binary = number < 0 ? NULL : binary_retain(binaries.items[number]);
+  }
+  FOR_EACH (binary, binaries) {
+    binary_release(binary);
+  }
+  return plan_the_rest(build, 1, out_build);
 }
 
 int build_job_count(const Build *build) {

@@ -1,6 +1,7 @@
 // Turns an executable's kernels into machine code. One build serves all devices that have its target.
 #pragma once
 
+#include "base/wire.h"
 #include "device/kernel_cache.h"
 #include "device/platform.h"
 #include "thunks/executable.h"
@@ -11,6 +12,27 @@ typedef struct Build Build;
 // The executable and the cache must outlive the build.
 Status build_create(const Executable *executable, const Platform *platform, KernelCache *cache, int workers,
                     Build **out_build);
+
+// The machine code of one of the platform's or a routine's `support_source`.
+typedef struct {
+  Digest source;
+  int binary;
+} SupportCode;
+
+// All that a build has made, as plain data.
+typedef struct {
+  VECTOR(Bytes) binaries;
+  VECTOR(int) kernel_binaries; // Which one holds each kernel.
+  VECTOR(SupportCode) supports;
+} MachineCode;
+
+// Borrows from the build, whose jobs have all succeeded.
+MachineCode build_machine_code(Arena *arena, const Build *build);
+
+// Like creating one, for an executable whose kernels have no source. It needs a compiler only for support
+// kernels that have changed since the code was made. It keeps nothing of `code`.
+Status build_restore(const Executable *executable, const MachineCode *code, const Platform *platform,
+                     KernelCache *cache, Build **out_build);
 
 // May be 0.
 int build_job_count(const Build *build);

@@ -63,6 +63,10 @@ static Status load_parts(LoadedExecutable *loaded, const Build *build) {
 }
 
 Status executable_load(const Build *build, Device *device, LoadedExecutable **out_loaded) {
+  if (device->is_stand_in) {
+    return status_error(STATUS_UNSUPPORTED, "a %s can compile and save programs, but not run them",
+                        device->name);
+  }
   const Executable *executable = build_executable(build);
   Arena *arena = arena_create();
   LoadedExecutable *loaded = ARENA_NEW(arena, LoadedExecutable, 1);

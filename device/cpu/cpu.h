@@ -50,4 +50,14 @@ Status cpu_launch(Device *device, const Kernel *kernel, void *entry, void *const
 
 // routines.c
 
+#define OPENBLAS_LIBRARY(SYMBOLS, functions)                                                                 \
+  SHARED_LIBRARY("libopenblas.so.0", SYMBOLS, functions, "libscipy_openblas.so", "scipy_")
+
 const Routine *cpu_find_routine(LibraryRoutine routine);
+
+// targets.c
+
+Target cpu_own_target(void);
+Status cpu_find_target(const char *architecture, Target *out_target);
+Status cpu_check_target(const Device *device, const Target *target);
+const char *cpu_compiler_architecture(const Target *target); // For gcc's -march.

@@ -23,17 +23,9 @@ const char cpu_dialect[] =
     "#define TR_FOR_BLOCKS(block) for (long long block = tr_first; block < tr_end; block++)\n";
 
 // GCC 12 can misplace a vectorised local array in the red zone, and then faults on an aligned store to it.
-#ifdef __x86_64__
-#define MACHINE_OPTIONS "-march=native -mno-red-zone"
-#else
-#define MACHINE_OPTIONS "-march=native"
-#endif
-
-static const char OPTIONS[] =
-    "-O2 " MACHINE_OPTIONS " -fvect-cost-model=dynamic --param=vect-epilogues-nomask=0";
+#define OPTIONS "-O2 -mno-red-zone -fvect-cost-model=dynamic --param=vect-epilogues-nomask=0 -march="
 
 Status cpu_describe_compiler(const Target *target, Text *description) {
-  (void)target;
   // Asking starts a process, so the answer is kept.
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   static Digest answer;
@@ -42,20 +34,23 @@ Status cpu_describe_compiler(const Target *target, Text *description) {
   Status status = NULL;
   if (!has_answer) {
     Text text = {0};
-    status = host_compiler_describe(OPTIONS, &text);
+    status = host_compiler_describe(OPTIONS "native", &text);
     answer = digest_of(text_string(&text), text.length);
     has_answer = !status;
     text_free(&text);
   }
   text_append_bytes(description, &answer, sizeof answer);
   pthread_mutex_unlock(&lock);
-  text_append(description, "glibc %s\n", gnu_get_libc_version());
+  text_append(description, "%s, glibc %s\n", cpu_compiler_architecture(target), gnu_get_libc_version());
   return status;
 }
 
 Status cpu_compile(const Target *target, const char *source, Text *binary) {
-  (void)target;
-  return host_compile(OPTIONS, source, binary);
+  Text options = {0};
+  text_append(&options, OPTIONS "%s", cpu_compiler_architecture(target));
+  Status status = host_compile(text_string(&options), source, binary);
+  text_free(&options);
+  return status;
 }
 
 Status cpu_load_module(Device *device, const void *binary, size_t size, void **out_module) {

@@ -23,7 +23,7 @@
 
 static struct { LAPACK_SYMBOLS(SYMBOL_POINTER) } lapack;
 
-static SharedLibrary library = SHARED_LIBRARY("libopenblas.so.0", LAPACK_SYMBOLS, lapack);
+static SharedLibrary library = OPENBLAS_LIBRARY(LAPACK_SYMBOLS, lapack);
 
 // Each calls the function for the type of `matrices`. Fortran takes its strings' lengths last.
 #define BY_PRECISION(in_single, in_double, ...)                                                              \

@@ -12,7 +12,7 @@
 
 static struct { BLAS_SYMBOLS(SYMBOL_POINTER) } blas;
 
-static SharedLibrary library = SHARED_LIBRARY("libopenblas.so.0", BLAS_SYMBOLS, blas);
+static SharedLibrary library = OPENBLAS_LIBRARY(BLAS_SYMBOLS, blas);
 
 enum {
   MULTIPLIES_PER_OPERATION = 8,   // They are quicker than what `work` counts.

@@ -1,9 +1,7 @@
 #include <stdio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "base/thread.h"
 #include "device/cpu/cpu.h"
 
 enum {
@@ -22,14 +20,8 @@ static Device *create_device(TargetKind kind, const char *name) {
   cpu->launch = cpu_launch;
   cpu->immediate_work = IMMEDIATE_WORK;
   Device *device = &cpu->base;
-  device->target = (Target){.kind = kind,
-                            .dialect = cpu_dialect,
-                            .processors = processor_count(),
-                            .largest_cluster = 1,
-                            .time_slice = USUAL_TIME_SLICE};
-  struct utsname system;
-  uname(&system);
-  snprintf(device->target.architecture, sizeof device->target.architecture, "%.31s", system.machine);
+  device->target = cpu_own_target();
+  device->target.kind = kind;
   snprintf(device->name, sizeof device->name, "%s %s", device->target.architecture, name);
   device->memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   device->is_host = true;
@@ -76,7 +68,9 @@ static void release(Device *device, MemoryKind kind, void *piece) {
   .synchronize_event = cpu_synchronize_event, .wait_for_event = cpu_wait_for_event, .copy = cpu_copy,        \
   .describe_compiler = cpu_describe_compiler, .compile = cpu_compile, .load_module = cpu_load_module,        \
   .unload_module = cpu_unload_module, .load_kernel = cpu_load_kernel, .find_routine = cpu_find_routine,      \
-  .record = cpu_record, .replay = cpu_replay, .destroy_recording = cpu_destroy_recording
+  .check_target = cpu_check_target, .record = cpu_record, .replay = cpu_replay,                              \
+  .destroy_recording = cpu_destroy_recording
 
-const Platform cpu_platform = {.name = "cpu", .open = open_cpu, HOST_FUNCTIONS};
+const Platform cpu_platform = {
+    .name = "cpu", .open = open_cpu, .find_target = cpu_find_target, HOST_FUNCTIONS};
 const Platform interpreter_platform = {.name = "interpreter", .open = open_interpreter, HOST_FUNCTIONS};

@@ -78,3 +78,9 @@ Status cuda_record_event(Stream *stream, Event *event);
 Status cuda_query_event(Event *event, bool *out_done);
 void cuda_synchronize_event(Event *event);
 Status cuda_wait_for_event(Stream *stream, Event *event);
+
+// targets.c
+
+Status cuda_describe_card(CUdevice handle, Target *out_target);
+Status cuda_find_target(const char *architecture, Target *out_target);
+Status cuda_check_target(const Device *device, const Target *target);

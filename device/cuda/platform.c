@@ -1,14 +1,10 @@
 // Devices and their memory. A whole card uses its primary context, which it shares with other libraries.
 #include "device/cuda/platform.h"
 
-#include <stdio.h>
-
 #include "base/memory.h"
 #include "device/cuda/cuda.h"
 #include "device/cuda/slices.h"
 #include "device/cuda/support_kernels.h"
-
-enum { DATA_CENTER_CLUSTER_BLOCKS = 16, HOPPER = 9, BLACKWELL = 10 };
 
 bool cuda_enter_context(Device *device) {
   return driver.cuCtxPushCurrent(((CudaDevice *)device)->context) == CUDA_SUCCESS;
@@ -27,33 +23,13 @@ static Status count_devices(int *out_count) {
   return *out_count ? NULL : status_error(STATUS_UNAVAILABLE, "the NVIDIA driver finds no GPU");
 }
 
-static Status describe_target(CUdevice card, Target *target) {
-  *target = (Target){
-      .kind = TARGET_GPU, .dialect = cuda_dialect, .largest_cluster = 1, .time_slice = USUAL_TIME_SLICE};
-  int major = 0;
-  int minor = 0;
-  int has_clusters = 0;
-  TRY(DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card));
-  TRY(DRIVER(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card));
-  TRY(DRIVER(cuDeviceGetAttribute, &has_clusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, card));
-  TRY(DRIVER(cuDeviceGetAttribute, &target->processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, card));
-  TRY(DRIVER(cuDeviceGetAttribute, &target->shared_bytes,
-             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, card));
-  snprintf(target->architecture, sizeof target->architecture, "sm_%d%d", major, minor);
-  if (has_clusters) {
-    target->largest_cluster =
-        major == HOPPER || major == BLACKWELL ? DATA_CENTER_CLUSTER_BLOCKS : PORTABLE_CLUSTER_BLOCKS;
-  }
-  return NULL;
-}
-
 static Status attach_card(CudaDevice *device, int ordinal) {
   size_t memory_bytes = 0;
   TRY(DRIVER(cuDeviceGet, &device->card, ordinal));
   TRY(DRIVER(cuDeviceGetName, device->base.name, sizeof device->base.name, device->card));
   TRY(DRIVER(cuDeviceTotalMem, &memory_bytes, device->card));
   device->base.memory_bytes = (int64_t)memory_bytes;
-  TRY(describe_target(device->card, &device->base.target));
+  TRY(cuda_describe_card(device->card, &device->base.target));
   return DRIVER(cuDevicePrimaryCtxRetain, &device->context, device->card);
 }
 
@@ -147,6 +123,8 @@ const Platform cuda_platform = {
     .synchronize_event = cuda_synchronize_event,
     .wait_for_event = cuda_wait_for_event,
     .copy = cuda_copy,
+    .find_target = cuda_find_target,
+    .check_target = cuda_check_target,
     .describe_compiler = cuda_describe_compiler,
     .compile = cuda_compile,
     .load_module = cuda_load_module,

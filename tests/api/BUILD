@@ -15,6 +15,7 @@ cc_library(
     testonly = True,
     srcs = ["harness.c"],
     hdrs = ["harness.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":unequal_platform",
         "//api",

@@ -25,15 +25,26 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "executable_target",
+    testonly = True,
+    srcs = ["executable_fuzzer.c"],
+    linkstatic = True,
+    deps = ["//tests/saved:inert"],
+    alwayslink = True,
+)
+
 [
     cc_binary(
         name = kind + "_fuzzer",
+        testonly = True,
         linkopts = ["-fsanitize=fuzzer"],
         tags = ["manual"],
         deps = [kind + "_target"],
     )
     for kind in [
         "array",
+        "executable",
         "program",
     ]
 ]

@@ -42,8 +42,10 @@ def exported(root, shared):
         ("interpreter", "hlo"),
         ("interpreter", "bc"),
         ("cpu", "mlir"),
+        ("cpu", "troupe"),
         ("shim", "mlir"),
         ("cuda", "mlir"),
+        ("cuda", "troupe"),
     ],
 )
 def test_results_agree_and_repeat(command, exported, family, platform, program_format, monkeypatch):
@@ -57,7 +59,7 @@ def test_results_agree_and_repeat(command, exported, family, platform, program_f
     failures = []
     for workload in workloads:
         try:
-            check(runner, workload, twice=platform == "cpu")
+            check(runner, workload, twice=(platform, program_format) == ("cpu", "mlir"))
         except WorkloadError as failure:
             failures.append(f"{workload.name}: {failure}")
     assert not failures, "\n".join(failures)

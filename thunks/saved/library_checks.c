@@ -1,0 +1,167 @@
+// Checks that a saved library call stays within its arguments. Sizes are multiplied as doubles, which cannot
+// overflow, and are exact for any array that a device can hold.
+#include "base/integers.h"
+#include "device/matrix_batch.h"
+#include "device/matrix_layout.h"
+#include "thunks/saved/checks.h"
+
+// What a call does with one argument.
+typedef struct {
+  ElementType type;
+  double elements;
+  bool written;
+} Use;
+
+typedef struct {
+  int count;
+  Use items[MAX_MATRIX_ARGUMENTS];
+} Uses;
+
+#define USES(...) ((Uses){COUNT_OF(((Use[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+static Status check_use(Use use, Slice slice) {
+  int64_t element_bytes = type_bytes(use.type);
+  EXPECT(use.elements * (double)element_bytes <= (double)slice.size && slice.offset % element_bytes == 0 &&
+             (slice.written || !use.written),
+         "a library call does not fit its arguments");
+  return NULL;
+}
+
+static Status check_uses(Uses uses, Slices arguments) {
+  EXPECT(arguments.count == uses.count, "a library call has the wrong number of arguments");
+  FOR_EACH (slice, arguments) {
+    TRY(check_use(uses.items[slice_position], slice));
+  }
+  return NULL;
+}
+
+static bool is_library_type(ElementType type) {
+  return type_real_part(type) == TYPE_F32 || type_real_part(type) == TYPE_F64;
+}
+
+// ---- Products
+
+static bool is_matrix(MatrixStrides strides, int64_t rows, int64_t columns) {
+  MatrixLayout layout = matrix_layout(strides, columns);
+  return layout.leading <= INT32_MAX &&
+         (!layout.is_transposed || (strides.row == 1 && strides.column >= rows));
+}
+
+static double reach(MatrixStrides strides, int64_t batch, int64_t rows, int64_t columns) {
+  return (double)(batch - 1) * (double)strides.batch + (double)(rows - 1) * (double)strides.row +
+         (double)(columns - 1) * (double)strides.column + 1;
+}
+
+static Status check_product(const MatrixProduct *product, Slices arguments) {
+  ElementType type = product->operand_type;
+  bool is_half = type == TYPE_F16 || type == TYPE_BF16;
+  EXPECT((is_half || is_library_type(type)) &&
+             (product->result_type == type || (is_half && product->result_type == TYPE_F32)),
+         "a product has types that no library takes");
+  EXPECT(larger(larger(product->batch, product->depth), larger(product->rows, product->columns)) <=
+                 INT32_MAX &&
+             is_matrix(product->left, product->rows, product->depth) &&
+             is_matrix(product->right, product->depth, product->columns),
+         "a product has sizes that no library takes");
+  double results = (double)product->batch * (double)product->rows * (double)product->columns;
+  return check_uses(USES({type, reach(product->left, product->batch, product->rows, product->depth)},
+                         {type, reach(product->right, product->batch, product->depth, product->columns)},
+                         {product->result_type, results, true}),
+                    arguments);
+}
+
+// ---- Factorisations and solves
+
+// For one matrix of the batch.
+static Uses matrix_uses(LibraryRoutine routine, const MatrixBatch *matrices) {
+  ElementType type = matrices->type;
+  double rows = (double)matrices->rows;
+  double columns = (double)matrices->columns;
+  double shorter = rows < columns ? rows : columns;
+  double side = triangle_size(matrices);
+  Use matrix = {type, rows * columns, true};
+  Use values = {type_real_part(type), shorter, true};
+  Use info = {TYPE_S32, 1, true};
+  switch (routine) {
+  case LIBRARY_CHOLESKY:
+    return USES(matrix, matrix, info);
+  case LIBRARY_TRIANGULAR_SOLVE:
+    return USES({type, side * side}, matrix, matrix);
+  case LIBRARY_LU:
+    return USES(matrix, matrix, {TYPE_S32, shorter, true}, info);
+  case LIBRARY_QR:
+    return USES(matrix, matrix, {type, shorter, true});
+  case LIBRARY_HOUSEHOLDER_PRODUCT:
+    return USES(matrix, {type, (double)matrices->reflectors}, matrix);
+  case LIBRARY_EIGH:
+    return USES(matrix, matrix, values, info);
+  default:
+    if (!matrices->with_vectors) {
+      return USES(matrix, values, info);
+    }
+    return USES(matrix, values, {type, rows * (matrices->full_matrices ? rows : columns), true},
+                {type, columns * columns, true}, info);
+  }
+}
+
+static bool has_valid_sizes(LibraryRoutine routine, const MatrixBatch *matrices) {
+  if (routine == LIBRARY_CHOLESKY || routine == LIBRARY_EIGH) {
+    return matrices->rows == matrices->columns;
+  }
+  bool is_tall = routine == LIBRARY_SVD || routine == LIBRARY_HOUSEHOLDER_PRODUCT;
+  return (!is_tall || matrices->rows >= matrices->columns) && matrices->reflectors <= matrices->columns;
+}
+
+static Status check_matrices(LibraryRoutine routine, const MatrixBatch *matrices, Slices arguments) {
+  TRY(matrix_batch_check(matrices));
+  EXPECT(is_library_type(matrices->type) && has_valid_sizes(routine, matrices),
+         "a factorisation has a type or sizes that no library takes");
+  Uses uses = matrix_uses(routine, matrices);
+  for (int position = 0; position < uses.count; position++) {
+    Use *use = &uses.items[position];
+    EXPECT((double)matrices->item_bytes[position] == use->elements * type_bytes(use->type),
+           "a factorisation's matrices are not dense");
+    use->elements *= (double)matrices->batch;
+  }
+  return check_uses(uses, arguments);
+}
+
+// ---- Fourier transforms
+
+static Status check_transform(const FourierTransform *transform, Slices arguments) {
+  ElementType source = transform->source_type;
+  ElementType result = transform->result_type;
+  EXPECT(is_library_type(source) && type_real_part(source) == type_real_part(result) &&
+             type_kind(transform->inverse ? source : result) == KIND_COMPLEX,
+         "a Fourier transform has the wrong types");
+  double elements = (double)transform->batch;
+  for (int axis = 0; axis < transform->rank; axis++) {
+    elements *= (double)transform->lengths[axis];
+  }
+  EXPECT(elements > 0, "a Fourier transform is empty");
+  int64_t length = transform->lengths[transform->rank - 1];
+  int64_t half_length = length / 2 + 1;
+  double frequencies = source == result ? elements : elements / (double)length * (double)half_length;
+  if (transform->inverse) {
+    return check_uses(USES({source, frequencies, source != result}, {result, elements, true}), arguments);
+  }
+  return check_uses(USES({source, elements}, {result, frequencies, true}), arguments);
+}
+
+Status check_library_call(const LibraryCall *call, Slices arguments) {
+  switch (call->routine) {
+  case LIBRARY_MATRIX_PRODUCT:
+    return check_product(&call->product, arguments);
+  case LIBRARY_FFT:
+    return check_transform(&call->transform, arguments);
+  case LIBRARY_CHOLESKY:
+  case LIBRARY_TRIANGULAR_SOLVE:
+  case LIBRARY_LU:
+  case LIBRARY_QR:
+  case LIBRARY_HOUSEHOLDER_PRODUCT:
+  case LIBRARY_EIGH:
+  case LIBRARY_SVD:
+    break;
+  }
+  return check_matrices(call->routine, &call->matrices, arguments);
+}
