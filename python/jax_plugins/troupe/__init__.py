@@ -2,6 +2,8 @@
 
 import jax
 
+import troupe_launcher
+
 from . import _interrupts, _jax_internals, _library
 from ._feeds import close_infeed, close_outfeed, get, infeed, outfeed, put, reset_feeds
 
@@ -20,6 +22,7 @@ __all__ = [
 
 def initialize() -> None:
     """Registers the backend. JAX calls this when it looks for plugins."""
+    troupe_launcher.announce_libraries()
     _jax_internals.register_backend(_library.PATH)
     if _jax_internals.is_requested():
         _interrupts.forward()

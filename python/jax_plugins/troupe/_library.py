@@ -2,10 +2,11 @@
 
 import ctypes
 import functools
-from pathlib import Path
 from typing import Any, Protocol
 
-PATH = Path(__file__).resolve().parents[3] / "lib" / "libtroupe_pjrt.so"
+import troupe_launcher
+
+PATH = troupe_launcher.installed_folder() / "lib" / "libtroupe_pjrt.so"
 
 INFEED, OUTFEED = 0, 1
 
