@@ -202,23 +202,47 @@ static bool can_keep_whole(const Spread *spread, const Step *nest, const Storage
   return is_confined(storage, nest) || !users->read;
 }
 
-bool share_nest(Plan *plan, Part *part, const Step *nest, const Step *seed, int64_t stride) {
-  Steps steps = {0};
-  collect_steps(plan->arena, nest->branches.items[0], &steps);
+static Spread start_spread(Plan *plan, Part *part, Steps steps) {
   Spread spread = {.plan = plan, .part = part, .users.arena = plan->arena};
   part->strides = (Map){.arena = plan->arena};
   find_users(&spread, steps);
-  if (!seed) {
-    return true;
-  }
+  return spread;
+}
+
+static void plant(Spread *spread, const Step *seed, int64_t stride) {
   seed->phase->batch_stride = stride;
-  VECTOR_PUSH(plan->arena, spread.reached, (Step *)seed);
-  FOR_EACH (step, spread.reached) {
+  VECTOR_PUSH(spread->plan->arena, spread->reached, (Step *)seed);
+}
+
+static bool spread_from_seeds(Spread *spread) {
+  FOR_EACH (step, spread->reached) {
     FOR_EACH (access, step->accesses) {
-      if (!spread_through(&spread, step->phase, access)) {
+      if (!spread_through(spread, step->phase, access)) {
         return false;
       }
     }
+  }
+  return true;
+}
+
+bool share_around(Plan *plan, Part *part, Steps seeds) {
+  Spread spread = start_spread(plan, part, part->steps);
+  FOR_EACH (seed, seeds) {
+    plant(&spread, seed, seed->phase->domain.count / part->batch);
+  }
+  return spread_from_seeds(&spread);
+}
+
+bool share_nest(Plan *plan, Part *part, const Step *nest, const Step *seed, int64_t stride) {
+  Steps steps = {0};
+  collect_steps(plan->arena, nest->branches.items[0], &steps);
+  Spread spread = start_spread(plan, part, steps);
+  if (!seed) {
+    return true;
+  }
+  plant(&spread, seed, stride);
+  if (!spread_from_seeds(&spread)) {
+    return false;
   }
   FOR_EACH (step, steps) {
     FOR_EACH (access, step->accesses) {

@@ -19,6 +19,9 @@ Part *ragged_piece(Plan *plan, const Part *part, bool is_rest);
 // other's data. With no seed, nothing is shared out.
 bool share_nest(Plan *plan, Part *part, const Step *nest, const Step *seed, int64_t stride);
 
+// The same for a part without loops, starting from contiguous shares of some of its steps.
+bool share_around(Plan *plan, Part *part, Steps seeds);
+
 // The position in a domain or storage of a team's own element number `local`.
 const Index *shared_position(IndexContext *context, int64_t batch, int64_t stride, const Index *team,
                              const Index *local);

@@ -8,6 +8,7 @@
 
 #include "base/integers.h"
 #include "compiler/plan/dependencies.h"
+#include "compiler/plan/riders.h"
 #include "compiler/plan/teams.h"
 
 enum { MOST_TERMS = 3000, MOST_ACCESSES = 900 };
@@ -302,5 +303,8 @@ static void claim_storages(Steps steps, const Part *part, bool *seen) {
 
 void form_launches(Plan *plan, bool merge) {
   plan->steps = group_steps(plan, plan->steps, merge);
+  if (merge && plan_is_for_gpu(plan)) {
+    seat_riders(plan);
+  }
   claim_storages(plan->steps, NULL, ARENA_NEW(plan->arena, bool, plan->storages.count));
 }
