@@ -14,5 +14,6 @@ typedef struct {
   int shared_bytes;
   int cluster_blocks; // 1 without clusters.
   bool cooperative;   // All blocks must be resident at once.
+  bool starts_early;  // It has TR_AWAIT_INPUTS, so it may be started before the kernel that it follows ends.
   int64_t work;       // A rough count of scalar operations, to judge whether threads would pay on the CPU.
 } Kernel;

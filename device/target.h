@@ -29,6 +29,8 @@ enum { USUAL_TIME_SLICE = 4000000 };
 //   TR_GRID_BARRIER(counter, blocks)   `counter` points to an `unsigned` in global memory, 0 at first launch
 //   TR_SHUFFLE(bits, lane)             the `unsigned` that a lane of the warp passes; all 32 take part
 //   TR_SHUFFLE_XOR(bits, mask)         the same, from the lane whose number differs by `mask`
+//   TR_AWAIT_INPUTS()                  waits until the kernels before have ended, and lets the next one start
+//   TR_PREFETCH(position, bytes, share)  a hint that an argument will be read; each block asks for its share
 //
 // On the CPU a block is one thread, whose stack has room for 1 MiB of a kernel's arrays.
 typedef struct {

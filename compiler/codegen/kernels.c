@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "compiler/codegen/early_start.h"
 #include "compiler/codegen/emitter.h"
 #include "compiler/codegen/ring_source.h"
 #include "compiler/plan/batching.h"
@@ -210,10 +211,10 @@ static void add_part(Launch *launch, const Part *part, const Part *whole) {
 }
 
 static void print_call(Text *text, const Kernel *kernel, const Function *function, int number,
-                       int first_argument) {
+                       int first_argument, int64_t first_block) {
   int stride = function->parameter_types.count;
   bool is_shared = function->calls.count > 1;
-  text_append(text, "      const s64 own = block - %" PRId64 ";\n", kernel->blocks);
+  text_append(text, "      const s64 own = block - %" PRId64 ";\n", first_block);
   text_append(text, "      const int first = %d", first_argument);
   if (is_shared) {
     text_append(text, " + (u32)own / %" PRId64 "u * %d", function->blocks, stride);
@@ -226,30 +227,38 @@ static void print_call(Text *text, const Kernel *kernel, const Function *functio
   text_append(text, ");\n");
 }
 
-static void print_entry_point(Launch *launch, Step *step, Text *text) {
-  Kernel *kernel = &launch->generated.kernel;
-  Text calls = {0};
+static void gather_arguments(Launch *launch, Step *step) {
   FOR_EACH (function, launch->functions) {
-    int64_t end = kernel->blocks + function->blocks * function->calls.count;
-    bool is_last = function_position + 1 == launch->functions.count;
-    text_append(&calls, is_last ? "{\n" : "if (block < %" PRId64 ") {\n", end);
-    print_call(&calls, kernel, function, function_position, step->accesses.count);
-    text_append(&calls, is_last ? "    }\n" : "    } else ");
-    kernel->blocks = end;
+    launch->generated.kernel.blocks += function->blocks * function->calls.count;
     FOR_EACH (arguments, function->calls) {
       FOR_EACH (argument, arguments) {
         VECTOR_PUSH(launch->plan->arena, step->accesses, argument);
       }
     }
   }
-  text_append(text, "TR_KERNEL(%s, %d, %d) {\n  TR_FOR_BLOCKS(block) {\n    %s  }\n}\n", kernel->name,
-              (int)larger(1, step->accesses.count + launch->generated.yields), kernel->threads,
-              text_string(&calls));
-  text_free(&calls);
 }
 
-static const char *name_from_contents(const Launch *launch) {
-  uint64_t hashes[] = {(uint64_t)launch->generated.kernel.threads, ~(uint64_t)0};
+static void print_entry_point(const Launch *launch, const Step *step, const char *opening, Text *text) {
+  const Kernel *kernel = &launch->generated.kernel;
+  text_append(text, "TR_KERNEL(%s, %d, %d) {\n%s  TR_FOR_BLOCKS(block) {\n    ", kernel->name,
+              (int)larger(1, step->accesses.count + launch->generated.yields), kernel->threads, opening);
+  int64_t first_block = 0;
+  int first_argument = 0;
+  FOR_EACH (function, launch->functions) {
+    int64_t end = first_block + function->blocks * function->calls.count;
+    bool is_last = function_position + 1 == launch->functions.count;
+    text_append(text, is_last ? "{\n" : "if (block < %" PRId64 ") {\n", end);
+    print_call(text, kernel, function, function_position, first_argument, first_block);
+    text_append(text, is_last ? "    }\n" : "    } else ");
+    first_block = end;
+    first_argument += function->calls.items[0].count * function->calls.count;
+  }
+  text_append(text, "  }\n}\n");
+}
+
+static const char *name_from_contents(const Launch *launch, const char *opening) {
+  uint64_t seed = hash_bytes(opening, strlen(opening), (uint64_t)launch->generated.kernel.threads);
+  uint64_t hashes[] = {seed, ~seed};
   FOR_EACH (function, launch->functions) {
     for (int half = 0; half < COUNT_OF(hashes); half++) {
       hashes[half] = hash_bytes(function->text, strlen(function->text), hashes[half]);
@@ -275,7 +284,10 @@ GeneratedKernel generate_kernel(Plan *plan, Step *step) {
       add_part(&launch, part, part);
     }
   }
-  kernel->name = name_from_contents(&launch);
+  gather_arguments(&launch, step);
+  Text opening = {0};
+  kernel->starts_early = print_early_start(&opening, plan, step, kernel->blocks);
+  kernel->name = name_from_contents(&launch, text_string(&opening));
   Text source = {0};
   if (launch.generated.feeds.count) {
     append_ring_source(&source, plan_is_for_gpu(plan));
@@ -283,7 +295,8 @@ GeneratedKernel generate_kernel(Plan *plan, Step *step) {
   FOR_EACH (function, launch.functions) {
     text_append(&source, "TR_FUNCTION void %s_%d%s\n", kernel->name, function_position, function->text);
   }
-  print_entry_point(&launch, step, &source);
+  print_entry_point(&launch, step, text_string(&opening), &source);
+  text_free(&opening);
   kernel->source = arena_copy(plan->module->arena, source.bytes, source.length + 1);
   text_free(&source);
   arena_destroy(arena);

@@ -28,7 +28,7 @@
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncLoad) X(cuFuncSetAttribute) \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) \
   X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphGetNodes) X(cuGraphNodeGetType) X(cuGraphAddNode_v2) \
-  X(cuGraphAddKernelNode) X(cuGraphKernelNodeSetAttribute) \
+  X(cuGraphAddKernelNode) X(cuGraphAddDependencies_v2) X(cuGraphKernelNodeSetAttribute) \
   X(cuGraphMemcpyNodeGetParams) X(cuGraphAddChildGraphNode) \
   X(cuGraphConditionalHandleCreate) X(cuGraphInstantiateWithFlags) X(cuGraphExecDestroy) X(cuGraphLaunch) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphExecChildGraphNodeSetParams)

@@ -1,5 +1,6 @@
 #include "device/cuda/graph.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/integers.h"
@@ -41,6 +42,7 @@ typedef struct {
   Stream *stream;
   CUgraph parent;
   VECTOR(CUgraphNode) after;
+  bool overlaps; // The new kernel may start before the one kernel that it comes after has ended.
 } Place;
 
 typedef struct {
@@ -72,8 +74,13 @@ static Node start_node(Graph *graph, const Span *spans, int span_count, int64_t 
 static Status add_launch(const Place *place, Node node, CUgraphNode *out_handle) {
   node.launch.gridDimY = node.launch.gridDimZ = node.launch.blockDimY = node.launch.blockDimZ = 1;
   node.launch.kernelParams = arena_copy(place->graph->arena, (const void *)&node.words, sizeof node.words);
-  TRY(DRIVER(cuGraphAddKernelNode, &node.handle, place->parent, place->after.items, place->after.count,
-             &node.launch));
+  TRY(DRIVER(cuGraphAddKernelNode, &node.handle, place->parent, place->after.items,
+             place->overlaps ? 0 : place->after.count, &node.launch));
+  if (place->overlaps) {
+    CUgraphEdgeData edge = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                            .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    TRY(DRIVER(cuGraphAddDependencies_v2, place->parent, place->after.items, &node.handle, &edge, 1));
+  }
   VECTOR_PUSH(place->graph->arena, place->graph->nodes, node);
   *out_handle = node.handle;
   return NULL;
@@ -221,6 +228,18 @@ static Status add_command(const Place *place, const Command *command, CUgraphNod
   return add_conditional(place, command, out_handle);
 }
 
+static bool may_overlap(const Place *place, Commands commands, int position, Predecessors predecessors) {
+  enum { FIRST_ARCHITECTURE = 90 };
+  const Command *command = &commands.items[position];
+  if (predecessors.count != 1 || command->kind != COMMAND_KERNEL || !command->launch.kernel->starts_early) {
+    return false;
+  }
+  const Command *before = &commands.items[predecessors.items[0]];
+  const char *architecture = place->stream->device->target.architecture + strlen("sm_");
+  return before->kind == COMMAND_KERNEL && !before->launch.kernel->cooperative &&
+         strtol(architecture, NULL, 10) >= FIRST_ARCHITECTURE;
+}
+
 // Fills an empty graph, and leaves `place` after all of it.
 static Status add_commands(Place *place, Commands commands) {
   Arena *arena = place->graph->arena;
@@ -232,8 +251,10 @@ static Status add_commands(Place *place, Commands commands) {
       VECTOR_PUSH(arena, place->after, handles[predecessor]);
       is_awaited[predecessor] = true;
     }
+    place->overlaps = may_overlap(place, commands, position, predecessors[position]);
     TRY(add_command(place, &commands.items[position], &handles[position]));
     place->after.count = 0;
+    place->overlaps = false;
   }
   for (int position = 0; position < commands.count; position++) {
     if (!is_awaited[position]) {

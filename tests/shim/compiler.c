@@ -41,6 +41,8 @@ const char shim_dialect[] = TEXT_OF(
                        "TR_HANDLER(__ubsan_handle_out_of_bounds_abort, TR_OUT_OF_BOUNDS)\n"
                        "#define TR_FUNCTION static inline\n"
                        "#define TR_RESTRICT\n"
+                       "#define TR_AWAIT_INPUTS()\n"
+                       "#define TR_PREFETCH(position, bytes, share)\n"
                        "#define TR_ALIGNED(bytes) __attribute__((aligned(bytes)))\n"
                        "#define TR_UNROLL(count)\n"
                        "#define TR_OPAQUE(integer) (integer)\n"
