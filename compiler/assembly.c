@@ -137,8 +137,8 @@ static Thunk *thunk_for(Assembly *assembly, Step *step) {
   Thunk thunk = {KINDS[step->kind], step_label(assembly->plan, step)};
   if (step->kind == STEP_LIBRARY) {
     thunk.library.call = step->call;
-    thunk.library.workspace =
-        assembly->library_calls++ % (plan_is_for_gpu(assembly->plan) ? GPU_WORKSPACES : 1);
+    bool takes_turns = plan_is_for_gpu(assembly->plan) && library_call_overlaps(&step->call);
+    thunk.library.workspace = takes_turns ? assembly->library_calls++ % GPU_WORKSPACES : 0;
     executable->workspace_count += thunk.library.workspace == executable->workspace_count;
   } else if (step->kind == STEP_EXCHANGE) {
     thunk.exchange = &step->op->attributes.exchange;

@@ -124,7 +124,7 @@ static void use_command(Search *search, const Command *command) {
     use_span(search, span);
   }
   if ((command->kind == COMMAND_KERNEL && command->launch.kernel->cooperative) ||
-      (command->kind == COMMAND_LIBRARY && command->call->call->routine != LIBRARY_MATRIX_PRODUCT)) {
+      (command->kind == COMMAND_LIBRARY && !library_call_overlaps(command->call->call))) {
     use_span(search, (Span){.base = EXCLUSIVE_BASE, .size = 1, .written = true});
   }
   FOR_EACH (body, command->bodies) {

@@ -3,6 +3,7 @@
 // A module's arena owns all of it, and one thread at a time may change it.
 #pragma once
 
+#include "base/layers.h"
 #include "base/vector.h"
 #include "hlo/shape.h"
 
@@ -101,6 +102,17 @@ typedef enum {
   OP_TOP_K, // Along the last dimension, in total order, ties to the lower index: (values, s32 indices).
   OP_DOT,
   OP_CONVOLUTION,
+
+  // Layers, which only the compiler makes, for a GPU's libraries. The interpreter never sees them.
+  OP_DENSE_LAYER, // ([batch, rows, depth], [batch, depth, columns], the epilogue's operands) -> product
+  // (queries, keys, values, the scoring's operands) -> (result, statistics). The arrays are [batch,
+  // positions, heads, width], and neighbouring heads of queries may share one of keys and values. The
+  // statistics are f32[batch, heads, queries]: the logarithm of each row's sum of exponentials.
+  OP_ATTENTION,
+  // (attention's operands, its result's gradient, its results) -> gradients of (queries, keys, values)
+  OP_ATTENTION_GRADIENT,
+  OP_CONVOLUTION_PASS, // Its arrays have the layouts that LibraryConvolution gives.
+
   OP_FFT,
 
   // Linear algebra on the last two dimensions, in LAPACK's terms. `info` is s32, one for each matrix.
@@ -256,6 +268,19 @@ typedef union {
   Indexing indexing;
   Dot dot;
   Convolution convolution;
+  struct {
+    Epilogue epilogue;
+    Precision precision;
+  } dense_layer;
+  Scoring scoring; // attention and its gradient
+  struct {
+    ConvolutionPass pass;
+    Integers strides;
+    Integers dilations;
+    Integers padding; // On both sides.
+    int64_t groups;
+    Precision precision;
+  } convolution_pass;
   LinearAlgebra linear_algebra;
   Exchange exchange;
   Annotation annotation; // sharding
@@ -358,6 +383,10 @@ static inline bool op_is_elementwise(OpKind kind) {
 
 static inline bool op_is_costly(OpKind kind) {
   return kind >= OP_SQRT && kind <= OP_REMAINDER;
+}
+
+static inline bool op_is_layer(OpKind kind) {
+  return kind >= OP_DENSE_LAYER && kind <= OP_CONVOLUTION_PASS;
 }
 
 // Whether it, or an op in its regions, is a feed.

@@ -18,6 +18,8 @@ static const char *const PRECISIONS[] = {"DEFAULT", "HIGH", "HIGHEST", NULL};
 static const char *const TRANSPOSITIONS[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT", NULL};
 static const char *const FFT_KINDS[] = {"FFT", "IFFT", "RFFT", "IRFFT", NULL};
 static const char *const SHARDING_ROLES[] = {"VALUE", "PARAMETER", "RESULT", "ENTER", "LEAVE", NULL};
+static const char *const ACTIVATIONS[] = {"NONE", "RELU", "GELU", NULL};
+static const char *const CONVOLUTION_PASSES[] = {"FORWARD", "INPUT_GRADIENT", "FILTER_GRADIENT", NULL};
 
 #define AT(member) offsetof(Attributes, member)
 
@@ -112,6 +114,33 @@ static const Field CONVOLUTION[] = {
     {FIELD_INTEGER, "feature_group_count", AT(convolution.feature_groups)},
     {FIELD_INTEGER, "batch_group_count", AT(convolution.batch_groups)},
     {FIELD_ENUM, "precision", AT(convolution.precision), PRECISIONS},
+    {FIELD_END},
+};
+
+static const Field DENSE_LAYER[] = {
+    {FIELD_BOOL, "adds_bias", AT(dense_layer.epilogue.adds_bias)},
+    {FIELD_BOOL, "adds_matrix", AT(dense_layer.epilogue.adds_matrix)},
+    {FIELD_ENUM, "activation", AT(dense_layer.epilogue.activation), ACTIVATIONS},
+    {FIELD_ENUM, "precision", AT(dense_layer.precision), PRECISIONS},
+    {FIELD_END},
+};
+
+static const Field SCORING[] = {
+    {FIELD_REAL, "scale", AT(scoring.scale)},
+    {FIELD_INTEGER, "lowest_diagonal", AT(scoring.lowest_diagonal)},
+    {FIELD_INTEGER, "highest_diagonal", AT(scoring.highest_diagonal)},
+    {FIELD_BOOL, "has_limits", AT(scoring.has_limits)},
+    {FIELD_BOOL, "has_bias", AT(scoring.has_bias)},
+    {FIELD_END},
+};
+
+static const Field CONVOLUTION_PASS[] = {
+    {FIELD_ENUM, "pass", AT(convolution_pass.pass), CONVOLUTION_PASSES},
+    {FIELD_INTEGERS, "strides", AT(convolution_pass.strides)},
+    {FIELD_INTEGERS, "dilations", AT(convolution_pass.dilations)},
+    {FIELD_INTEGERS, "padding", AT(convolution_pass.padding)},
+    {FIELD_INTEGER, "groups", AT(convolution_pass.groups)},
+    {FIELD_ENUM, "precision", AT(convolution_pass.precision), PRECISIONS},
     {FIELD_END},
 };
 
@@ -243,6 +272,10 @@ static const OpInfo OPS[OP_KIND_COUNT] = {
     [OP_TOP_K] = {"top_k", 1, 0, BITS | FLOATS, NO_FIELDS, rule_top_k},
     [OP_DOT] = {"dot_general", 2, 0, ARRAYS, DOT, rule_dot},
     [OP_CONVOLUTION] = {"convolution", 2, 0, ARRAYS, CONVOLUTION, rule_convolution},
+    [OP_DENSE_LAYER] = {"dense_layer", ANY_COUNT, 0, FLOATS, DENSE_LAYER, rule_dense_layer},
+    [OP_ATTENTION] = {"attention", ANY_COUNT, 0, FLOATS, SCORING, rule_attention},
+    [OP_ATTENTION_GRADIENT] = {"attention_gradient", ANY_COUNT, 0, FLOATS, SCORING, rule_attention_gradient},
+    [OP_CONVOLUTION_PASS] = {"convolution_pass", 2, 0, FLOATS, CONVOLUTION_PASS, rule_convolution_pass},
     [OP_FFT] = {"fft", 1, 0, INEXACT, FFT, rule_fft},
     [OP_CHOLESKY] = {"cholesky", 1, 0, INEXACT, LINEAR_ALGEBRA, rule_cholesky},
     [OP_TRIANGULAR_SOLVE] = {"triangular_solve", 2, 0, INEXACT, LINEAR_ALGEBRA, rule_triangular_solve},

@@ -12,6 +12,7 @@ typedef enum {
   FIELD_ENUM,
   FIELD_INTEGER,
   FIELD_INTEGERS,
+  FIELD_REAL,
   FIELD_LITERAL,
   FIELD_TREE
 } FieldKind;

@@ -86,6 +86,9 @@ static void print_field(Text *text, const Field *field, const void *member) {
   case FIELD_INTEGERS:
     print_integers(text, *(const Integers *)member);
     break;
+  case FIELD_REAL:
+    text_append(text, "%.9g", *(const double *)member);
+    break;
   case FIELD_LITERAL:
     print_literal(text, member);
     break;

@@ -65,11 +65,8 @@ void thunk_describe(Text *text, const Executable *executable, const Thunk *thunk
     text_append(text, " to %d", thunk->fill);
   } else if (thunk->kind == THUNK_INFEED || thunk->kind == THUNK_OUTFEED) {
     text_append(text, " on channel %" PRId64, thunk->feed.channel);
-  } else if (thunk->kind == THUNK_LIBRARY && thunk->library.call.routine == LIBRARY_MATRIX_PRODUCT) {
-    const MatrixProduct *product = &thunk->library.call.product;
-    text_append(text, " product of %s, batch %" PRId64 ", %" PRId64 " x %" PRId64 " x %" PRId64,
-                type_name(product->operand_type), product->batch, product->rows, product->depth,
-                product->columns);
+  } else if (thunk->kind == THUNK_LIBRARY) {
+    library_call_summarise(text, &thunk->library.call);
   }
 }
 

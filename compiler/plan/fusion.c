@@ -166,8 +166,8 @@ static void use_operands_of_step(Fusion *fusion, const Op *op, int loop_depth) {
     if (count_of(operand) == 0) {
       continue;
     }
-    if (op->kind == OP_DOT) {
-      fusion->usages[matrix_view(fusion->plan, operand).base->id].required = true;
+    if (op_reads_views(op)) {
+      fusion->usages[operand_view(fusion->plan, op, operand_position).base->id].required = true;
     } else {
       add_own_use(fusion, operand, passes_over(op, operand_position), loop_depth);
     }

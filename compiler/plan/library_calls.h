@@ -1,8 +1,12 @@
-// Describes the ops, other than products, that a library runs.
+// Describes the ops that a library runs.
 #pragma once
 
+#include "compiler/plan/views.h"
 #include "device/library_call.h"
 #include "hlo/ir.h"
+
+// For a dot or a layer, with a view of each operand.
+LibraryCall library_call_with_views(const Op *op, const OperandView *views);
 
 // For an fft, or linear algebra with `column_major`.
 LibraryCall library_call_for(const Op *op);

@@ -15,25 +15,16 @@ static void add_result_access(Lowering *lowering, Step *step, const Value *resul
 
 void lower_product(Lowering *lowering, const Op *op) {
   Step *step = step_create(lowering, STEP_LIBRARY);
-  MatrixView views[2];
-  FOR_EACH (operand, op->operands) {
-    MatrixView view = views[operand_position] = matrix_view(lowering->plan, operand);
+  OperandView *views = ARENA_NEW(lowering->plan->arena, OperandView, op->operands.count);
+  for (int position = 0; position < op->operands.count; position++) {
+    OperandView view = views[position] = operand_view(lowering->plan, op, position);
     step_add_access(lowering, step,
                     (Access){.storage = lowering->storages[view.base->id], .offset = view.offset});
   }
-  Shape left = op->operands.items[0]->shape;
-  Shape result = op->results.items[0]->shape;
-  step->call.routine = LIBRARY_MATRIX_PRODUCT;
-  step->call.product = (MatrixProduct){.operand_type = left.type,
-                                       .result_type = result.type,
-                                       .batch = result.sizes[0],
-                                       .rows = result.sizes[1],
-                                       .columns = result.sizes[2],
-                                       .depth = left.sizes[2],
-                                       .left = views[0].strides,
-                                       .right = views[1].strides,
-                                       .allow_tf32 = op->attributes.dot.precision == PRECISION_DEFAULT};
-  add_result_access(lowering, step, op->results.items[0], NULL);
+  step->call = library_call_with_views(op, views);
+  FOR_EACH (result, op->results) {
+    add_result_access(lowering, step, result, NULL);
+  }
   VECTOR_PUSH(lowering->plan->arena, *lowering->steps, step);
 }
 

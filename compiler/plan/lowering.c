@@ -47,7 +47,7 @@ static bool is_self_contained(const Op *op) {
   if (op->kind >= OP_CHOLESKY && op->kind <= OP_SVD) {
     return !op->attributes.linear_algebra.column_major;
   }
-  return op->kind != OP_DOT && op->kind != OP_FFT && op->kind != OP_EXCHANGE;
+  return !op_reads_views(op) && op->kind != OP_FFT && op->kind != OP_EXCHANGE;
 }
 
 // Whether a kernel that runs the loop should keep this state to itself, and not in the caller's memory.
@@ -220,6 +220,7 @@ static void lower_op(Lowering *lowering, const Op *op) {
       [OP_SCATTER] = lower_scatter,
       [OP_SORT] = lower_sort,
       [OP_DOT] = lower_product,
+      [OP_DENSE_LAYER... OP_CONVOLUTION_PASS] = lower_product,
       [OP_FFT... OP_SVD] = lower_linear_algebra,
       [OP_WHILE] = lower_while,
       [OP_CASE] = lower_case,

@@ -52,41 +52,89 @@ const Value *without_reshapes(const Value *value) {
   return value;
 }
 
-// Fills in the strides if `flat` steps through a matrix in a way that libraries accept.
-static bool read_strides(const Index *flat, const Axes *axes, MatrixView *view) {
-  int64_t rows = axes->sizes[1];
-  int64_t columns = axes->sizes[2];
-  MatrixStrides strides = {index_factor(flat, axes->variables[0]), index_factor(flat, axes->variables[1]),
-                           index_factor(flat, axes->variables[2])};
-  if (flat->count != !!strides.batch + !!strides.row + !!strides.column || strides.batch < 0) {
-    return false;
-  }
-  // The stride of a dimension of size 1 is free.
+// Whether a library accepts a view of an operand. It may set the strides of dimensions of size 1, which are
+// free, and come as 0.
+typedef bool Acceptance(Shape shape, OperandView *view);
+
+static bool accept_matrices(Shape shape, OperandView *view) {
+  int64_t rows = shape.sizes[1];
+  int64_t columns = shape.sizes[2];
+  int64_t *row = &view->strides[1];
+  int64_t *column = &view->strides[2];
   if (columns == 1) {
-    strides.column = rows == 1 || strides.row != 1 ? 1 : rows;
+    *column = rows == 1 || *row != 1 ? 1 : rows;
   }
   if (rows == 1) {
-    strides.row = strides.column == 1 ? columns : 1;
+    *row = *column == 1 ? columns : 1;
   }
-  view->strides = strides;
-  view->offset = flat->constant;
-  bool row_major = strides.column == 1 && strides.row >= columns;
-  bool column_major = strides.row == 1 && strides.column >= rows;
-  return (row_major || column_major) && larger(strides.row, strides.column) <= INT32_MAX;
+  bool row_major = *column == 1 && *row >= columns;
+  bool column_major = *row == 1 && *column >= rows;
+  return view->strides[0] >= 0 && (row_major || column_major) && larger(*row, *column) <= INT32_MAX;
 }
 
-MatrixView matrix_view(Plan *plan, const Value *operand) {
+static bool accept_heads(Shape shape, OperandView *view) {
+  int last = shape.rank - 1;
+  int64_t extent = shape.sizes[last];
+  for (int axis = 0; axis < last; axis++) {
+    bool is_aligned = view->strides[axis] > 0 && view->strides[axis] % ATTENTION_ALIGNMENT == 0;
+    if (shape.sizes[axis] > 1 && !is_aligned) {
+      return false;
+    }
+    extent = larger(extent, shape.sizes[axis] * view->strides[axis]);
+  }
+  for (int axis = 0; axis < last; axis++) {
+    view->strides[axis] = shape.sizes[axis] > 1 ? view->strides[axis] : extent;
+  }
+  return view->strides[last] == 1 && view->offset % ATTENTION_ALIGNMENT == 0 && extent <= INT32_MAX;
+}
+
+static bool accept_dense(Shape shape, OperandView *view) {
+  enum { VECTOR_BYTES = 16 };
+  int64_t stride = 1;
+  for (int axis = shape.rank - 1; axis >= 0; axis--) {
+    if (shape.sizes[axis] > 1 && view->strides[axis] != stride) {
+      return false;
+    }
+    stride *= shape.sizes[axis];
+  }
+  return view->offset * type_bytes(shape.type) % VECTOR_BYTES == 0;
+}
+
+static Acceptance *acceptance_for(const Op *op, int position) {
+  if (op->kind == OP_DOT || op->kind == OP_DENSE_LAYER) {
+    return position < 2 ? accept_matrices : accept_dense;
+  }
+  if (op->kind == OP_CONVOLUTION_PASS) {
+    return accept_dense;
+  }
+  bool is_gradient = position == ATTENTION_FACTORS + scoring_operand_count(&op->attributes.scoring);
+  return position < ATTENTION_FACTORS || is_gradient ? accept_heads : accept_dense;
+}
+
+// Whether `flat` is a sum of multiples of the axes.
+static bool read_strides(const Index *flat, const Axes *axes, int rank, OperandView *view) {
+  int moving = 0;
+  for (int axis = 0; axis < rank; axis++) {
+    view->strides[axis] = index_factor(flat, axes->variables[axis]);
+    moving += view->strides[axis] != 0;
+  }
+  view->offset = flat->constant;
+  return flat->count == moving;
+}
+
+OperandView operand_view(Plan *plan, const Op *op, int position) {
   enum { LONGEST_CHAIN = 8 };
-  Axes axes = axes_make(plan, 3, operand->shape.sizes);
+  const Value *value = op->operands.items[position];
+  Shape shape = value->shape;
+  Axes axes = axes_make(plan, shape.rank, shape.sizes);
   const Index *coordinates[MAX_RANK];
   const Index *next[MAX_RANK];
-  memcpy(coordinates, axes.variables, 3 * sizeof *coordinates);
-  MatrixView best = {0};
-  const Value *value = operand;
+  memcpy(coordinates, axes.variables, shape.rank * sizeof *coordinates);
+  OperandView best = {0};
   for (int depth = 0;; depth++) {
-    MatrixView view = {.base = value};
+    OperandView view = {.base = value};
     const Index *flat = index_flatten(&plan->indices, value->shape.rank, value->shape.sizes, coordinates);
-    if (read_strides(flat, &axes, &view)) {
+    if (read_strides(flat, &axes, shape.rank, &view) && acceptance_for(op, position)(shape, &view)) {
       best = view;
     }
     if (!value->op || !op_is_view(value->op) || depth == LONGEST_CHAIN) {

@@ -12,11 +12,16 @@ void view_coordinates(IndexContext *context, const Op *view, const Index **coord
 // The value that remains when reshapes are taken off.
 const Value *without_reshapes(const Value *value);
 
-// An operand of a library product, as strides into the value furthest back that allows them.
+// Whether a library runs it, and reads its operands in place through views.
+static inline bool op_reads_views(const Op *op) {
+  return op->kind == OP_DOT || op_is_layer(op->kind);
+}
+
+// An operand of such an op, as strides into the value furthest back whose layout the library accepts.
 typedef struct {
   const Value *base;
-  MatrixStrides strides;
   int64_t offset;
-} MatrixView;
+  int64_t strides[2 + MAX_CONVOLUTION_RANK];
+} OperandView;
 
-MatrixView matrix_view(Plan *plan, const Value *operand);
+OperandView operand_view(Plan *plan, const Op *op, int position);

@@ -65,3 +65,5 @@ Rule rule_while, rule_case, rule_infeed, rule_outfeed, rule_exchange, rule_barri
 
 Rule rule_dot, rule_convolution, rule_fft, rule_cholesky, rule_triangular_solve, rule_lu, rule_qr;
 Rule rule_householder_product, rule_eigh, rule_svd;
+
+Rule rule_dense_layer, rule_attention, rule_attention_gradient, rule_convolution_pass;
