@@ -45,3 +45,8 @@ static inline int64_t power_of_two_at_least(int64_t value) {
   }
   return power;
 }
+
+// Of a positive value.
+static inline int bits_needed(int64_t value) {
+  return 64 - __builtin_clzll((uint64_t)value);
+}

@@ -29,6 +29,10 @@ enum { USUAL_TIME_SLICE = 4000000 };
 //   TR_GRID_BARRIER(counter, blocks)   `counter` points to an `unsigned` in global memory, 0 at first launch
 //   TR_SHUFFLE(bits, lane)             the `unsigned` that a lane of the warp passes; all 32 take part
 //   TR_SHUFFLE_XOR(bits, mask)         the same, from the lane whose number differs by `mask`
+//   TR_MATCH(key, bits)                a bit for each lane that passes the same `unsigned`, of so many bits
+//   TR_COUNT_ONES(bits)                of an `unsigned`
+//   TR_ATOMIC(name, address, value)    Add, Max, Min, And, Or or Xor, into an integer of 32 or 64 bits
+//   TR_COMPARE_AND_SWAP(address, old, new)   on an `unsigned`, atomically; gives what was there
 //   TR_AWAIT_INPUTS()                  waits until the kernels before have ended, and lets the next one start
 //   TR_PREFETCH(position, bytes, share)  a hint that an argument will be read; each block asks for its share
 //

@@ -50,14 +50,9 @@ static const char *entry_test(Emitter *emitter, Steps steps, const char *test) {
 
 static void emit_phase(Emitter *emitter, const Step *step) {
   static void (*const EMIT[])(Emitter *, const Phase *) = {
-      [PHASE_MAP] = emit_map,
-      [PHASE_REDUCE] = emit_reduce,
-      [PHASE_SCAN] = emit_scan,
-      [PHASE_SCATTER] = emit_scatter,
-      [PHASE_SEGMENT] = emit_segments,
-      [PHASE_MERGE] = emit_merge,
-      [PHASE_CHOLESKY] = emit_factorisation,
-      [PHASE_LU] = emit_factorisation,
+      [PHASE_MAP] = emit_map,     [PHASE_REDUCE] = emit_reduce,          [PHASE_SCAN] = emit_walk,
+      [PHASE_RANK] = emit_walk,   [PHASE_SCATTER] = emit_scatter,        [PHASE_SEGMENT] = emit_segments,
+      [PHASE_MERGE] = emit_merge, [PHASE_CHOLESKY] = emit_factorisation, [PHASE_LU] = emit_factorisation,
       [PHASE_SOLVE] = emit_solve,
   };
   emitter->step = step;

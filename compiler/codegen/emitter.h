@@ -174,6 +174,8 @@ Placement *placement_of(Emitter *emitter, const Storage *storage);
 const char *emit_load(Emitter *emitter, const Access *access, const Index *index);
 void emit_stores(Emitter *emitter, const Access *access, int count, const Index **indices,
                  const char **values);
+// For an atomic operation on an element. NULL if only this thread can reach it.
+const char *emit_address(Emitter *emitter, const Access *access, const Index *index);
 void note_touch(Emitter *emitter, Touch touch);
 // The type that moves `width` aligned elements at once, as its array `at`.
 const char *vector_type(Emitter *emitter, ElementType type, int width);
@@ -202,10 +204,14 @@ void point_store(Point *point, const Access *store, const char *value);
 // Does a phase's stores, with a tuple of values at each of some neighbouring points.
 void store_run(Point **points, Accesses stores, Tuple *tuples, int width);
 
+// The same at one point, unless a condition of its phase fails.
+void store_if_wanted(Point *point, Tuple values);
+
 Tuple combine(Emitter *emitter, Tuple left, Tuple right);
 
 // Tuples of variables with the types of the phase's inputs.
 Tuple declare_tuple(Emitter *emitter, Tuple values);
+Tuple declare_zeros(Emitter *emitter);
 void assign_tuple(Emitter *emitter, Tuple variables, Tuple values);
 
 Tuple choose_tuple(Emitter *emitter, const char *test, Tuple chosen, Tuple otherwise);
@@ -215,7 +221,7 @@ bool is_uniform(Emitter *emitter, const Phase *phase);
 
 // Phases. Each prints `emitter->step`.
 void emit_map(Emitter *emitter, const Phase *phase);
-void emit_scan(Emitter *emitter, const Phase *phase);
+void emit_walk(Emitter *emitter, const Phase *phase); // A scan or a rank.
 void emit_scatter(Emitter *emitter, const Phase *phase);
 void emit_segments(Emitter *emitter, const Phase *phase);
 void emit_merge(Emitter *emitter, const Phase *phase);

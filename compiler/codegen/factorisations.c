@@ -359,8 +359,8 @@ static void factor_in_lanes(Matrix matrix, int64_t count) {
 void emit_factorisation(Emitter *emitter, const Phase *phase) {
   int64_t count = local_points(phase, emitter->part->batch);
   Matrix matrix = lone_matrix(emitter, phase);
-  if (emitter->part->threads > 1 && matrix_lanes(phase) > 1) {
-    matrix.lanes = matrix_lanes(phase);
+  if (emitter->part->threads > 1 && point_lanes(phase) > 1) {
+    matrix.lanes = point_lanes(phase);
     factor_in_lanes(matrix, count);
     return;
   }

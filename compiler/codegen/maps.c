@@ -1,4 +1,4 @@
-// The phases in which a thread has each point to itself: maps, scans, plain scatters and merges.
+// The phases in which a thread has each point to itself: maps and merges.
 #include "compiler/codegen/emitter.h"
 
 #include <inttypes.h>
@@ -14,7 +14,13 @@ static void map_run(Emitter *emitter, const Phase *phase, const Index *item, int
     points[lane] = point_at(emitter, index_affine(&emitter->indices, item, width, lane), NULL);
     values[lane] = point_values(points[lane], phase->inputs);
   }
-  store_run(points, phase->stores, values, width);
+  if (!phase->conditions.count) {
+    store_run(points, phase->stores, values, width);
+    return;
+  }
+  for (int lane = 0; lane < width; lane++) {
+    store_if_wanted(points[lane], values[lane]);
+  }
 }
 
 // A map of a reduction's results stays with the lanes that hold them, which spares a barrier.
@@ -67,42 +73,6 @@ void emit_map(Emitter *emitter, const Phase *phase) {
   }
 }
 
-static Rounds each_point(Emitter *emitter, const Phase *phase) {
-  return team_rounds(emitter, phase, local_points(phase, emitter->part->batch), INT32_MAX);
-}
-
-static void store_tuple(Point *point, Tuple values) {
-  store_run(&point, point->phase->stores, &values, 1);
-}
-
-void emit_scan(Emitter *emitter, const Phase *phase) {
-  enum { UNROLLED = 4 };
-  for (Rounds lines = each_point(emitter, phase); next_round(emitter, &lines);) {
-    Point *first = point_at(emitter, lines.item, index_constant(&emitter->indices, 0));
-    Tuple total = declare_tuple(emitter, point_values(first, phase->inputs));
-    store_tuple(first, total);
-    for (Rounds along = {phase->inner.count - 1, .width = 1, .most_unrolled = UNROLLED};
-         next_round(emitter, &along);) {
-      Point *point = point_at(emitter, lines.item, index_affine(&emitter->indices, along.item, 1, 1));
-      assign_tuple(emitter, total, combine(emitter, total, point_values(point, phase->inputs)));
-      store_tuple(point, total);
-    }
-  }
-}
-
-void emit_scatter(Emitter *emitter, const Phase *phase) {
-  // A point stays with its thread throughout, so the order of the two loops is free.
-  for (Rounds turns = {phase->inner.count, .width = 1, .axes = &phase->inner}; next_round(emitter, &turns);) {
-    for (Rounds points = each_point(emitter, phase); next_round(emitter, &points);) {
-      Point *point = point_at(emitter, points.item, turns.item);
-      open_scope(emitter, "if (%s)", point_conditions(point, phase->conditions));
-      Tuple old = point_values(point, phase->previous);
-      store_tuple(point, combine(emitter, old, point_values(point, phase->inputs)));
-      close_scope(emitter);
-    }
-  }
-}
-
 // The two runs that a chunk of a merge draws on, as names in the generated code.
 typedef struct {
   const Phase *phase;
@@ -152,7 +122,7 @@ static const char *at_most(Emitter *emitter, const char *type, const char *base,
 static void merge_chunk(Emitter *emitter, const Phase *phase, const Index *local) {
   IndexContext *context = &emitter->indices;
   int64_t length = phase->inner.count;
-  const Index *chunk = substitute(&point_at(emitter, local, NULL)->substitution, phase->domain.variables[2]);
+  const Index *chunk = substitute(&point_at(emitter, local, NULL)->substitution, phase->domain.variables[1]);
   const Index *pair = index_divide(context, chunk, 2 * phase->run_length / phase->chunk);
   const char *start = index_text(emitter, index_affine(context, chunk, phase->chunk, 0));
   Runs runs = {phase, local, index_type(emitter, 2 * length)};
@@ -172,14 +142,16 @@ static void merge_chunk(Emitter *emitter, const Phase *phase, const Index *local
   for (int which = 0; which < phase->inputs.count; which++) {
     from_left[which] = spell(emitter, "(%s ? %s : %s)", take_right, from_right[which], from_left[which]);
   }
-  store_tuple(point_at(emitter, local, output.index), from_left);
+  Point *merged = point_at(emitter, local, output.index);
+  store_run(&merged, phase->stores, &from_left, 1);
   line(emitter, "%s += %s;", right, take_right);
   line(emitter, "%s += !%s;", left, take_right);
   close_scope(emitter);
 }
 
 void emit_merge(Emitter *emitter, const Phase *phase) {
-  for (Rounds rounds = each_point(emitter, phase); next_round(emitter, &rounds);) {
+  int64_t count = local_points(phase, emitter->part->batch);
+  for (Rounds rounds = team_rounds(emitter, phase, count, INT32_MAX); next_round(emitter, &rounds);) {
     merge_chunk(emitter, phase, rounds.item);
   }
 }

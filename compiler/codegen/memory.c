@@ -200,6 +200,19 @@ const char *emit_load(Emitter *emitter, const Access *access, const Index *index
                              width > 1 ? spell(emitter, "%s.at[%" PRId64 "]", stored, lane) : stored);
 }
 
+const char *emit_address(Emitter *emitter, const Access *access, const Index *index) {
+  Placement *placement = placement_of(emitter, access->storage);
+  if (placement->place == PLACE_PRIVATE || placement->place == PLACE_OWNED) {
+    return NULL;
+  }
+  if (emitter->is_survey) {
+    survey_access(emitter, access, index);
+  }
+  placement->version++;
+  return spell(emitter, "(%s + %s)", placement->name,
+               address_text(emitter, locate(emitter, placement, index).index));
+}
+
 // How many of the spots, from the first, one access can write.
 static int run_length(Emitter *emitter, const Placement *placement, const Spot *spots, int count) {
   int width = vector_width(emitter, placement, spots[0]);

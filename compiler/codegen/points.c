@@ -164,6 +164,12 @@ void store_run(Point **points, Accesses stores, Tuple *tuples, int width) {
   }
 }
 
+void store_if_wanted(Point *point, Tuple values) {
+  open_scope(point->emitter, "if (%s)", point_conditions(point, point->phase->conditions));
+  store_run(&point, point->phase->stores, &values, 1);
+  close_scope(point->emitter);
+}
+
 Tuple declare_tuple(Emitter *emitter, Tuple values) {
   Terms inputs = emitter->step->phase->inputs;
   Tuple variables = ARENA_NEW(emitter->arena, const char *, inputs.count);
@@ -171,6 +177,15 @@ Tuple declare_tuple(Emitter *emitter, Tuple values) {
     variables[input_position] = declare(emitter, scalar_value_type(input->type), values[input_position]);
   }
   return variables;
+}
+
+Tuple declare_zeros(Emitter *emitter) {
+  int count = emitter->step->phase->inputs.count;
+  Tuple zeros = ARENA_NEW(emitter->arena, const char *, count);
+  for (int which = 0; which < count; which++) {
+    zeros[which] = "{0}";
+  }
+  return declare_tuple(emitter, zeros);
 }
 
 void assign_tuple(Emitter *emitter, Tuple variables, Tuple values) {

@@ -18,3 +18,6 @@ void accumulate(Emitter *emitter, const Phase *phase, Tuple total, const Index *
 void store_totals(Emitter *emitter, const Phase *phase, Tuple *totals, const Index *local, int width);
 
 Tuple elements_of(Emitter *emitter, Tuple arrays, const char *position);
+
+// What another lane has, by one of the dialect's shuffles with `source` as its second argument.
+Tuple shuffled(Emitter *emitter, Tuple values, const char *shuffle, const char *source);

@@ -103,7 +103,8 @@ static void reduce_in_lane(Emitter *emitter, const Phase *phase, Layout layout, 
   }
 }
 
-static Tuple shuffled(Emitter *emitter, const Phase *phase, Tuple values, int mask) {
+Tuple shuffled(Emitter *emitter, Tuple values, const char *shuffle, const char *source) {
+  const Phase *phase = emitter->step->phase;
   Tuple others = ARENA_NEW(emitter->arena, const char *, phase->inputs.count);
   FOR_EACH (input, phase->inputs) {
     int words = (int)divide_up(type_bytes(input->type), sizeof(uint32_t));
@@ -112,7 +113,7 @@ static Tuple shuffled(Emitter *emitter, const Phase *phase, Tuple values, int ma
          name);
     line(emitter, "%s.value = %s;", name, values[input_position]);
     for (int word = 0; word < words; word++) {
-      line(emitter, "%s.words[%d] = TR_SHUFFLE_XOR(%s.words[%d], %d);", name, word, name, word, mask);
+      line(emitter, "%s.words[%d] = %s(%s.words[%d], %s);", name, word, shuffle, name, word, source);
     }
     others[input_position] = spell(emitter, "%s.value", name);
   }
@@ -123,7 +124,7 @@ static Tuple shuffled(Emitter *emitter, const Phase *phase, Tuple values, int ma
 static void pool_in_warp(Emitter *emitter, const Phase *phase, Tuple total, int lanes) {
   for (int mask = 1; mask < lanes; mask *= 2) {
     Tuple left = total;
-    Tuple right = shuffled(emitter, phase, total, mask);
+    Tuple right = shuffled(emitter, total, "TR_SHUFFLE_XOR", spell(emitter, "%d", mask));
     if (!phase->combiner.commutative) {
       const char *is_upper = spell(emitter, "(thread & %d)", mask);
       left = choose_tuple(emitter, is_upper, right, total);

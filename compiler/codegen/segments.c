@@ -136,12 +136,8 @@ static void walk_chunk(Walk *walk) {
     skip_to_next_run(walk, walk->end, spell(emitter, "(%s < %s ? %s : 0)", walk->start, walk->end, count));
   }
   walk->is_fresh = declare(emitter, "int", "1");
-  Tuple zeros = ARENA_NEW(emitter->arena, const char *, phase->inputs.count);
-  for (int which = 0; which < phase->inputs.count; which++) {
-    zeros[which] = "{0}";
-  }
   for (int lane = 0; lane < walk->width; lane++) {
-    walk->totals[lane] = declare_tuple(emitter, zeros);
+    walk->totals[lane] = declare_zeros(emitter);
   }
   walk_updates(walk);
 }

@@ -1,10 +1,14 @@
-// Leaves each scatter in a form that needs no atomics. A window that is partly out of range is dropped whole.
+// Leaves each scatter in a form that gives the same bits on every run. A window that is partly out of range
+// is dropped whole.
 #include "base/integers.h"
 #include "compiler/passes/lowering.h"
+#include "compiler/passes/passes.h"
 
 enum {
   MOST_MASKED_CHOICES = 16,
-  MOST_SERIAL_INDICES = 32, // On a GPU, sorting more is quicker than applying them in turn.
+  MOST_SERIAL_INDICES = 32,     // On a GPU, sorting more is quicker than applying them in turn.
+  SORTING_COST = 32,            // For each key, against filling one element.
+  FREELY_FILLED_KEYS = 1 << 20, // That takes no longer than a sort's launches.
 };
 
 // A scatter's parts. "Sites" are the dimensions of the indices other than that of the index vectors.
@@ -254,19 +258,41 @@ static Value *as_column(Builder *builder, Value *keys) {
   return build_reshape(builder, keys, INTEGERS(count_of(keys), 1));
 }
 
+static Value *take_rows(Rewriter *rewriter, Value *array, Value *rows) {
+  Indexing indexing = row_indexing(rewriter->arena, array->shape.rank, 0);
+  indexing.slice_sizes = integers_with(rewriter->arena, sizes_of(array), 0, 1);
+  return build_gather(rewriter->builder, array, as_column(rewriter->builder, rows), indexing);
+}
+
+static Value *number_rows(Builder *builder, const Value *keys) {
+  return build_iota(builder, shape_with_type(keys->shape, index_type_for(count_of(keys))), 0);
+}
+
+// Updates of one element go along with their keys. Longer ones are fetched afterwards.
 static void sort_rows(Rewriter *rewriter, KeyedScatter *keyed) {
-  Builder *builder = rewriter->builder;
-  Value *rows =
-      build_iota(builder, shape_with_type(keyed->keys->shape, index_type_for(count_of(keyed->keys))), 0);
-  Values sorted = build_sort(rewriter, keyed->keys, rows, 0, COMPARE_LT);
+  bool are_single = keyed->updates.items[0]->shape.rank == 1;
+  Values payload = are_single ? keyed->updates : VALUES(number_rows(rewriter->builder, keyed->keys));
+  Values sorted = build_sort(rewriter, values_join(rewriter->arena, VALUES(keyed->keys), payload), COMPARE_LT,
+                             keyed->key_count);
   keyed->keys = sorted.items[0];
-  for (int position = 0; position < keyed->updates.count; position++) {
-    Value *update = keyed->updates.items[position];
-    Indexing indexing = row_indexing(rewriter->arena, update->shape.rank, 0);
-    indexing.slice_sizes = integers_with(rewriter->arena, sizes_of(update), 0, 1);
-    keyed->updates.items[position] =
-        build_gather(builder, update, as_column(builder, sorted.items[1]), indexing);
+  FOR_EACH (update, keyed->updates) {
+    keyed->updates.items[update_position] =
+        are_single ? sorted.items[1 + update_position] : take_rows(rewriter, update, sorted.items[1]);
   }
+}
+
+// Finds the last row for each key by a scatter of row numbers, and puts the others' keys out of range.
+static void keep_last_of_each_key(Rewriter *rewriter, KeyedScatter *keyed) {
+  Builder *builder = rewriter->builder;
+  Value *rows = number_rows(builder, keyed->keys);
+  Value *none = build_integer(builder, shape_of(rows->shape.type, INTEGERS(keyed->key_count)), -1);
+  Value *last = build_with_region(rewriter, OP_SCATTER, VALUES(none, as_column(builder, keyed->keys), rows),
+                                  (Attributes){.indexing = row_indexing(rewriter->arena, 1, 0)},
+                                  build_combiner(builder, OP_MAXIMUM, rows->shape.type))
+                    .items[0];
+  Value *is_last = build_compare(builder, COMPARE_EQ, take_rows(rewriter, last, keyed->keys), rows);
+  keyed->keys = build_select(builder, is_last, keyed->keys,
+                             build_integer(builder, keyed->keys->shape, keyed->key_count));
 }
 
 static void keep_last_of_each_run(Builder *builder, KeyedScatter *keyed) {
@@ -294,11 +320,16 @@ static void group_collisions(const Scatter *scatter, KeyedScatter *keyed, Indexi
   bool is_sorted = scatter->indexing->indices_are_sorted && scatter->indexing->index_map.count == 1 &&
                    !scatter->indexing->operand_batch_dimensions.count && scatter->site_sizes.count == 1 &&
                    count_of(keyed->keys) == scatter->site_sizes.items[0];
+  indexing->indices_are_unique = only_overwrites(region);
+  indexing->indices_are_sorted = !indexing->indices_are_unique;
+  if (!is_sorted && indexing->indices_are_unique &&
+      keyed->key_count <= SORTING_COST * count_of(keyed->keys) + FREELY_FILLED_KEYS) {
+    keep_last_of_each_key(rewriter, keyed);
+    return;
+  }
   if (!is_sorted) {
     sort_rows(rewriter, keyed);
   }
-  indexing->indices_are_unique = only_overwrites(region);
-  indexing->indices_are_sorted = !indexing->indices_are_unique;
   if (indexing->indices_are_unique) {
     keep_last_of_each_run(rewriter->builder, keyed);
   }
@@ -332,6 +363,19 @@ static Values scatter_by_keys(const Scatter *scatter) {
   return results;
 }
 
+// The sum of floats depends on their order, and so does which of two NaNs wins unless they are f32.
+bool is_atomic_scatter(const Op *op, const Target *target) {
+  OpKind kind = combiner_kind(op->regions.items[0]);
+  ElementType type = result_shape(op).type;
+  if (target->kind != TARGET_GPU || op->attributes.indexing.indices_are_unique || kind == OP_KIND_COUNT) {
+    return false;
+  }
+  if (type == TYPE_F32) {
+    return kind == OP_MAXIMUM || kind == OP_MINIMUM;
+  }
+  return type_is_integer(type) && type_bits(type) >= type_bits(TYPE_S32) && kind != OP_MULTIPLY;
+}
+
 static Values lower_scatter(Rewriter *rewriter, Op *op) {
   Scatter scatter = scatter_of(rewriter, op);
   Indexing *indexing = &op->attributes.indexing;
@@ -349,7 +393,8 @@ static Values lower_scatter(Rewriter *rewriter, Op *op) {
   }
   bool may_overlap_partly =
       !list_is_all(list_pick(rewriter->arena, scatter.window_sizes, indexing->index_map), 1);
-  if (!indexing->indices_are_unique && (may_overlap_partly || is_worth_sorting(rewriter, site_count))) {
+  if (!indexing->indices_are_unique && !is_atomic_scatter(op, rewriter->target) &&
+      (may_overlap_partly || is_worth_sorting(rewriter, site_count))) {
     return scatter_by_keys(&scatter);
   }
   indexing->indices_are_sorted = false;

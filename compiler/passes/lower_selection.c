@@ -1,14 +1,9 @@
 // Ops that choose elements: select_and_scatter and top_k.
 #include "base/integers.h"
 #include "compiler/passes/lowering.h"
+#include "compiler/passes/sort_keys.h"
 
-enum {
-  NO_INDEX = -1,
-  MOST_TOP_K_ROUNDS = 8,
-  LEAST_ELEMENTS_PER_ROUND = 32,
-  LEAST_CHUNK = 1024,
-  CHUNK_PER_K = 8,
-};
+enum { NO_INDEX = -1, LONGEST_SORTED_ROW = 128, LEAST_GROUP = 4 };
 
 // Reduces to the (value, index) that `keeps_earlier` prefers, passing over those at NO_INDEX. The region
 // always sees the value of lower index first, in whatever order the reduction goes.
@@ -126,80 +121,85 @@ static Value *lower_select_and_scatter(Rewriter *rewriter, Op *op) {
   return build_select(builder, gathered.items[1], updated, initial);
 }
 
-// One reduction for each of the k, which strikes its winner from the candidates.
-static Values top_k_in_rounds(Rewriter *rewriter, Value *values, Value *indices, int k) {
-  Builder *builder = rewriter->builder;
-  int last = values->shape.rank - 1;
-  Builder inner = builder_for_combiner(rewriter, VALUES(values));
-  Value *const *parameters = inner.region->parameters.items;
-  build_return(&inner, VALUES(build_total_compare(&inner, COMPARE_GE, parameters[0], parameters[1])));
-  Integers column = integers_with(rewriter->arena, sizes_of(values), last, 1);
-  Values columns[] = {values_make(rewriter, k), values_make(rewriter, k)};
-  for (int round = 0; round < k; round++) {
-    Values best = build_choice(rewriter, VALUES(values, indices), INTEGERS(last), inner.region);
-    columns[0].items[round] = build_reshape(builder, best.items[0], column);
-    columns[1].items[round] = build_reshape(builder, best.items[1], column);
-    Value *winner =
-        build_broadcast(builder, best.items[1], sizes_of(indices), integers_range(rewriter->arena, 0, last));
-    Value *is_winner = build_compare(builder, COMPARE_EQ, indices, winner);
-    indices = build_select(builder, is_winner, build_integer(builder, indices->shape, NO_INDEX), indices);
-  }
-  Values results = values_make(rewriter, 2);
-  for (int position = 0; position < results.count; position++) {
-    results.items[position] = build_concatenate(builder, columns[position], last);
-  }
-  return results;
-}
-
-static Values top_k_by_sorting(Rewriter *rewriter, Values candidates, int64_t k) {
-  int last = candidates.items[0]->shape.rank - 1;
-  Values sorted = build_sort(rewriter, candidates.items[0], candidates.items[1], last, COMPARE_GT);
-  Values results = values_make(rewriter, 2);
-  for (int position = 0; position < results.count; position++) {
-    results.items[position] = build_slice_along(rewriter->builder, sorted.items[position], last, 0, k);
-  }
-  return results;
-}
-
-// Keeps the best k of each whole chunk, and what follows the last. Equal values stay in their order.
-static Values thin_out(Rewriter *rewriter, Values candidates, int64_t k, int64_t chunk) {
+// From [row, choice, rest...] and [row, pick] to [row, pick, rest...].
+static Value *take_in_rows(Rewriter *rewriter, Value *rows, Value *picks) {
   Arena *arena = rewriter->arena;
+  Indexing indexing = {.offset_dimensions = integers_range(arena, 2, rows->shape.rank - 2),
+                       .collapsed_dimensions = INTEGERS(1),
+                       .operand_batch_dimensions = INTEGERS(0),
+                       .index_batch_dimensions = INTEGERS(0),
+                       .index_map = INTEGERS(1),
+                       .index_vector_dimension = 2,
+                       .slice_sizes = JOIN(arena, INTEGERS(1, 1), list_from(sizes_of(rows), 2))};
+  return build_gather(rewriter->builder, rows, picks, indexing);
+}
+
+static Value *find_greatest(Rewriter *rewriter, Value *keys, Value *positions) {
+  Builder inner = builder_for_combiner(rewriter, VALUES(keys));
+  Value *const *parameters = inner.region->parameters.items;
+  build_return(&inner, VALUES(build_compare(&inner, COMPARE_GE, parameters[0], parameters[1])));
+  Value *best = build_choice(rewriter, VALUES(keys, positions), INTEGERS(1), inner.region).items[1];
+  return build_reshape(rewriter->builder, best, INTEGERS(keys->shape.sizes[0], 1));
+}
+
+static Value *top_positions(Rewriter *rewriter, Value *keys, int64_t k, int64_t highest);
+
+// The k groups of neighbours with the greatest maxima hold all of the top k. Taken in their order, they keep
+// ties in order too.
+static Value *top_positions_by_groups(Rewriter *rewriter, Value *keys, int64_t k, int64_t highest,
+                                      int64_t group) {
   Builder *builder = rewriter->builder;
-  Integers sizes = sizes_of(candidates.items[0]);
-  int last = sizes.count - 1;
-  int64_t chunk_count = sizes.items[last] / chunk;
-  int64_t whole = chunk_count * chunk;
-  Values chunks = values_make(rewriter, 2);
-  for (int position = 0; position < chunks.count; position++) {
-    chunks.items[position] =
-        build_reshape(builder, build_slice_along(builder, candidates.items[position], last, 0, whole),
-                      JOIN(arena, list_part(sizes, 0, last), INTEGERS(chunk_count, chunk)));
+  int64_t rows = keys->shape.sizes[0];
+  int64_t groups = divide_up(keys->shape.sizes[1], group);
+  Value *lowest = build_integer(builder, scalar_shape(keys->shape.type), 0);
+  Value *padded = build_pad(builder, keys, lowest, (Integers){0},
+                            INTEGERS(0, groups * group - keys->shape.sizes[1]), (Integers){0});
+  Value *grouped = build_reshape(builder, padded, INTEGERS(rows, groups, group));
+  Value *best =
+      top_positions(rewriter, build_reduce(builder, OP_MAXIMUM, grouped, lowest, INTEGERS(2)), k, highest);
+  best = build_sort(rewriter, VALUES(best), COMPARE_LT, groups - 1).items[0];
+  Value *candidates =
+      build_reshape(builder, take_in_rows(rewriter, grouped, best), INTEGERS(rows, k * group));
+  Value *chosen = top_positions(rewriter, candidates, k, highest);
+  Value *first = take_in_rows(rewriter, build_with_integer(builder, OP_MULTIPLY, best, group),
+                              build_with_integer(builder, OP_DIVIDE, chosen, group));
+  return build_binary(builder, OP_ADD, first, build_with_integer(builder, OP_REMAINDER, chosen, group));
+}
+
+// In each row of unsigned keys, for which `highest` is as for `build_sort`.
+static Value *top_positions(Rewriter *rewriter, Value *keys, int64_t k, int64_t highest) {
+  int64_t length = keys->shape.sizes[1];
+  Value *positions = build_iota(rewriter->builder, shape_with_type(keys->shape, TYPE_S32), 1);
+  if (k == 1) {
+    return find_greatest(rewriter, keys, positions);
   }
-  Values best = top_k_by_sorting(rewriter, chunks, k);
-  for (int position = 0; position < best.count; position++) {
-    Value *kept =
-        build_reshape(builder, best.items[position], integers_with(arena, sizes, last, chunk_count * k));
-    Value *rest =
-        build_slice_along(builder, candidates.items[position], last, whole, sizes.items[last] - whole);
-    best.items[position] = build_concatenate(builder, VALUES(kept, rest), last);
+  // There should be about as many groups as candidates.
+  int64_t group = 1;
+  while (2 * k * group * group <= length) {
+    group *= 2;
   }
-  return best;
+  if (length > LONGEST_SORTED_ROW && group >= LEAST_GROUP) {
+    return top_positions_by_groups(rewriter, keys, k, highest, group);
+  }
+  Value *sorted = build_sort(rewriter, VALUES(keys, positions), COMPARE_GT, highest).items[1];
+  return build_slice_along(rewriter->builder, sorted, 1, 0, k);
 }
 
 static Values lower_top_k(Rewriter *rewriter, Op *op) {
-  Value *values = operand_at(op, 0);
-  int last = values->shape.rank - 1;
-  int64_t k = result_shape(op).sizes[last];
-  Value *indices = build_iota(rewriter->builder, shape_with_type(values->shape, TYPE_S32), last);
-  if (k == 1 || (k <= MOST_TOP_K_ROUNDS && values->shape.sizes[last] >= k * LEAST_ELEMENTS_PER_ROUND)) {
-    return top_k_in_rounds(rewriter, values, indices, (int)k);
-  }
-  Values candidates = VALUES(values, indices);
-  int64_t chunk = larger(LEAST_CHUNK, power_of_two_at_least(CHUNK_PER_K * k));
-  while (candidates.items[0]->shape.sizes[last] >= 2 * chunk) {
-    candidates = thin_out(rewriter, candidates, k, chunk);
-  }
-  return top_k_by_sorting(rewriter, candidates, k);
+  Builder *builder = rewriter->builder;
+  Shape shape = operand_at(op, 0)->shape;
+  int64_t length = shape.sizes[shape.rank - 1];
+  Value *rows =
+      build_reshape(builder, operand_at(op, 0), INTEGERS(shape_element_count(shape) / length, length));
+  int bits = ordered_bit_count(shape.type);
+  Value *positions =
+      top_positions(rewriter, build_ordered_bits(builder, rows), result_shape(op).sizes[shape.rank - 1],
+                    bits < type_bits(TYPE_U32) ? (1 << bits) - 1 : 0);
+  Values results = values_make(rewriter, 2);
+  results.items[0] =
+      build_reshape(builder, take_in_rows(rewriter, rows, positions), shape_sizes(result_shape(op)));
+  results.items[1] = build_reshape(builder, positions, shape_sizes(result_shape(op)));
+  return results;
 }
 
 const Rule selection_lowerings[] = {

@@ -1,6 +1,8 @@
 #include "compiler/passes/lowering.h"
 
+#include "base/integers.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/sort_keys.h"
 
 enum { MOST_WORK_IN_SMALL_LOOP = 1 << 21 };
 
@@ -32,16 +34,19 @@ Builder builder_for_combiner(Rewriter *rewriter, Values like) {
   return inner;
 }
 
-Values build_sort(Rewriter *rewriter, Value *keys, Value *payload, int dimension,
-                  CompareDirection direction) {
+Values build_sort(Rewriter *rewriter, Values operands, CompareDirection direction, int64_t highest) {
   Builder inner = builder_for_new_region(rewriter->builder);
-  Value *left = build_parameter(&inner, scalar_shape(keys->shape.type));
-  Value *right = build_parameter(&inner, left->shape);
-  build_parameter(&inner, scalar_shape(payload->shape.type));
-  build_parameter(&inner, scalar_shape(payload->shape.type));
-  build_return(&inner, VALUES(build_total_compare(&inner, direction, left, right)));
-  return build_with_region(rewriter, OP_SORT, VALUES(keys, payload), (Attributes){.dimension = dimension},
-                           inner.region);
+  for (int position = 0; position < 2 * operands.count; position++) {
+    build_parameter(&inner, scalar_shape(operands.items[position / 2]->shape.type));
+  }
+  Value *sides[2];
+  for (int side = 0; side < COUNT_OF(sides); side++) {
+    Value *key = inner.region->parameters.items[side];
+    sides[side] = highest ? build_low_bits(&inner, key, bits_needed(highest)) : key;
+  }
+  build_return(&inner, VALUES(build_total_compare(&inner, direction, sides[0], sides[1])));
+  Attributes attributes = {.dimension = operands.items[0]->shape.rank - 1};
+  return build_with_region(rewriter, OP_SORT, operands, attributes, inner.region);
 }
 
 Value *build_compare_with(Builder *builder, CompareDirection direction, Value *left, int64_t right) {

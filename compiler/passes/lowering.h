@@ -17,8 +17,9 @@ Values build_reduction(Rewriter *rewriter, Values inputs, Values initials, Integ
 // A builder for a region in a reduce's form: a scalar parameter like each of `like`, twice over.
 Builder builder_for_combiner(Rewriter *rewriter, Values like);
 
-// Sorts `keys`, and `payload` with them, by comparing keys in total order.
-Values build_sort(Rewriter *rewriter, Value *keys, Value *payload, int dimension, CompareDirection direction);
+// Sorts operands along their last dimension, by the first in total order. If `highest` is not 0, the first
+// are integers from 0 to that.
+Values build_sort(Rewriter *rewriter, Values operands, CompareDirection direction, int64_t highest);
 
 Value *build_compare_with(Builder *builder, CompareDirection direction, Value *left, int64_t right);
 Value *build_total_compare(Builder *builder, CompareDirection direction, Value *left, Value *right);

@@ -36,3 +36,6 @@ bool pass_is_enabled(const CompileOptions *options, const char *name);
 // Whether generated code can do this op: a Cholesky factorisation, triangular solve or LU factorisation
 // whose matrices are small. Some that it accepts are given `column_major` all the same.
 bool is_small_factorisation(const Op *op, const Target *target);
+
+// Whether a scatter's updates may collide, but give the same bits in any order and by atomic operations.
+bool is_atomic_scatter(const Op *op, const Target *target);

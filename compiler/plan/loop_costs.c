@@ -35,7 +35,7 @@ static double cpu_time(const Plan *plan, const Part *part, const Phase *phase) {
 
 static double thread_time(const Plan *plan, const Part *part, const Phase *phase) {
   enum { MOST_POINTS = 64, FREE_THREADS = 256 };
-  if (local_points(phase, part->batch) > MOST_POINTS || matrix_lanes(phase) > 1) {
+  if (local_points(phase, part->batch) > MOST_POINTS || point_lanes(phase) > 1) {
     return INFINITY;
   }
   double crowding = fmax(1, (double)part->batch / plan->target->processors / FREE_THREADS);

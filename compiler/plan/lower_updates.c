@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
 
 // Maps all of `piece` into a box of `storage`, which has the shape `whole`.
@@ -77,16 +78,18 @@ static bool is_independent(const Indexing *indexing, int axis) {
 }
 
 // Starts a phase with the independent dimensions of the updates as its domain, and the others as `inner`.
-static void begin_scatter(Lowering *lowering, const Indexing *indexing, Shape updates,
-                          const Index **out_coordinates) {
+static void begin_scatter(Lowering *lowering, const Op *op, Shape updates, const Index **out_coordinates) {
+  const Indexing *indexing = &op->attributes.indexing;
+  bool is_atomic = is_atomic_scatter(op, lowering->plan->target);
   int64_t independent[updates.rank + 1];
   int64_t ordered[updates.rank + 1];
   for (int axis = 0; axis < updates.rank; axis++) {
-    independent[axis] = is_independent(indexing, axis) ? updates.sizes[axis] : 1;
+    independent[axis] = is_atomic || is_independent(indexing, axis) ? updates.sizes[axis] : 1;
     ordered[axis] = updates.sizes[axis] / independent[axis];
   }
   Phase *phase = phase_begin(lowering, PHASE_SCATTER, updates.rank, independent);
   phase->inner = axes_make(lowering->plan, updates.rank, ordered);
+  phase->is_atomic = is_atomic;
   for (int axis = 0; axis < updates.rank; axis++) {
     out_coordinates[axis] =
         index_add(lowering->indices, phase->domain.variables[axis], phase->inner.variables[axis]);
@@ -164,7 +167,7 @@ void lower_scatter(Lowering *lowering, const Op *op) {
     scatter_sorted(lowering, op, targets);
   } else {
     const Index *at[updates.rank + 1];
-    begin_scatter(lowering, indexing, updates, at);
+    begin_scatter(lowering, op, updates, at);
     fill_scatter(lowering, op, at, targets);
     phase_end(lowering);
   }

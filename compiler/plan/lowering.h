@@ -57,6 +57,7 @@ Storage *readable_storage(Lowering *lowering, const Value *value);
 // Terms of the phase being built (terms.c).
 const Term *term_make(Lowering *lowering, Term term);
 const Term *term_load(Lowering *lowering, Storage *storage, const Index *index);
+const Term *term_index(Lowering *lowering, ElementType type, const Index *index);
 const Term *term_choice(Lowering *lowering, Indices conditions, const Term *chosen, const Term *otherwise);
 Terms term_apply(Lowering *lowering, const Region *region, Terms left, Terms right);
 

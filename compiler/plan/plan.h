@@ -90,9 +90,11 @@ typedef struct {
 
 // The points of a phase's `domain` are independent. What is done at each:
 typedef enum {
-  PHASE_MAP,     // Stores each input.
-  PHASE_REDUCE,  // Combines the inputs over `inner`, where no condition is negative, from `identities` on.
-  PHASE_SCAN,    // Stores the running combination of the inputs along `inner`.
+  PHASE_MAP,    // Stores each input, where no condition is negative.
+  PHASE_REDUCE, // Combines the inputs over `inner`, where no condition is negative, from `identities` on.
+  PHASE_SCAN,   // Stores the running combination of the inputs along `inner`, where no condition is negative.
+  PHASE_RANK,   // Along `inner`, stores the counter that its input picks, which is `previous`, and adds 1 to
+                // it.
   PHASE_SCATTER, // For each point of `inner` in turn, combines the inputs into the elements at the stores.
   PHASE_SEGMENT, // A scatter whose first axis runs over chunks of sorted `key`s, and `inner` over them all.
   // Two more stores, if there are any, take the update and key that a chunk leaves over.
@@ -107,6 +109,7 @@ typedef enum {
   PIN_NONE,
   PIN_BORDER,    // It moves state into or out of a loop that may become a kernel.
   PIN_PREDICATE, // It gives a loop or a branch a scalar of its own.
+  PIN_STAGING,   // It lets scattered stores go to shared memory.
 } Pin;
 
 typedef struct {
@@ -120,8 +123,12 @@ typedef struct {
   Terms identities; // What a reduction may start each of its lanes from.
   Terms previous;   // A reduction's initial values, applied once; the elements that a scatter replaces.
   const Term *key;
-  int64_t run_length; // Of a merge's inputs.
+  int64_t run_length; // Of a merge's inputs, or of the whole lines of which a scan takes chunks.
   int64_t chunk;      // How many elements a merge writes, or segments read, at each point.
+  int lanes;          // If more than 1, a warp shares each point of a scan or a rank.
+  int key_bits;       // Of a rank's input.
+  bool stores_last;   // A scan that keeps only its total. With lanes, its length is a power of two.
+  bool is_atomic;     // A scatter whose points may collide, in any order.
   bool unit_diagonal;
   bool conjugate;  // The triangle of a solve.
   bool by_columns; // A reduction that reads more neatly along its outputs than along what it reduces.

@@ -41,8 +41,8 @@ static void print_step(Text *text, const Step *step) {
       [STEP_LIBRARY] = "library",   [STEP_INFEED] = "infeed", [STEP_OUTFEED] = "outfeed",
       [STEP_EXCHANGE] = "exchange", [STEP_WHILE] = "while",   [STEP_CASE] = "case",
       [STEP_LAUNCH] = "launch"};
-  static const char *const PHASES[] = {"map",   "reduce",   "scan", "scatter", "segments",
-                                       "merge", "cholesky", "lu",   "solve"};
+  static const char *const PHASES[] = {"map",      "reduce", "scan",     "rank", "scatter",
+                                       "segments", "merge",  "cholesky", "lu",   "solve"};
   const Phase *phase = step->phase;
   text_append(text, "%s",
               !phase                      ? STEPS[step->kind]

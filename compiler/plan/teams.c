@@ -13,9 +13,13 @@ enum {
   CPU_POINTS = 2048, // What a team goes over at a time stays in the first cache.
 };
 
-int matrix_lanes(const Phase *phase) {
-  if (phase->kind != PHASE_CHOLESKY && phase->kind != PHASE_LU) {
-    return 1;
+static bool is_factorisation(const Phase *phase) {
+  return phase->kind == PHASE_CHOLESKY || phase->kind == PHASE_LU;
+}
+
+int point_lanes(const Phase *phase) {
+  if (!is_factorisation(phase)) {
+    return (int)larger(1, phase->lanes);
   }
   int64_t size = larger(phase->inner.sizes[0], phase->inner.sizes[1]);
   return size <= SERIAL_MATRIX ? 1 : (int)smaller(WARP_THREADS, power_of_two_at_least(size));
@@ -39,7 +43,7 @@ int64_t useful_threads(const Phase *phase, int64_t batch, int64_t enough) {
   enum { LANE_ELEMENTS = 8, MUCH_WORK = 1200 };
   int64_t points = local_points(phase, batch);
   if (phase->kind != PHASE_REDUCE || is_own_lane(phase)) {
-    return points * matrix_lanes(phase);
+    return points * point_lanes(phase);
   }
   int64_t lanes = 1;
   while ((points * lanes < enough || phase->inner.count * phase->weight > MUCH_WORK * lanes) &&
@@ -51,10 +55,11 @@ int64_t useful_threads(const Phase *phase, int64_t batch, int64_t enough) {
 
 // What the phases of a part ask of a team, at the finest batch.
 typedef struct {
-  int64_t span;    // The most threads that any phase could use.
-  int width;       // Elements for each access.
-  bool reduces;    // Threads would pool their results.
-  int64_t factors; // The lanes that would share out matrices, or 0.
+  int64_t span;  // The most threads that any phase could use.
+  int width;     // Elements for each access.
+  bool reduces;  // Threads would pool their results.
+  int64_t lanes; // Those that would share out matrices or lines, or 0.
+  bool factorises;
   const Step *heaviest;
 } Demand;
 
@@ -62,8 +67,9 @@ static Demand measure_demand(const Part *part, int64_t busy_threads) {
   Demand demand = {.span = 1, .heaviest = part->steps.items[0], .width = 1};
   FOR_EACH (step, part->steps) {
     const Phase *phase = step->phase;
-    int64_t threads = matrix_lanes(phase);
-    demand.factors = larger(demand.factors, threads > 1 ? threads * phase->domain.count / part->batch : 0);
+    int64_t threads = point_lanes(phase);
+    demand.lanes = larger(demand.lanes, threads > 1 ? threads * phase->domain.count / part->batch : 0);
+    demand.factorises |= threads > 1 && is_factorisation(phase);
     bool columns_suffice = phase->by_columns && phase->domain.count * SHORT_ROW >= busy_threads;
     if (phase->kind == PHASE_REDUCE && phase->inner.count > SHORT_ROW && !columns_suffice) {
       threads = phase->inner.count;
@@ -149,7 +155,7 @@ static void choose_gpu_team(Plan *plan, Part *part) {
   enum { MANY_TEAMS = 4096, FULL_LOAD = 16, LIGHT_LOAD = 4 };
   int64_t busy_threads = plan_busy_threads(plan);
   Demand demand = measure_demand(part, busy_threads);
-  bool cooperates = demand.reduces || demand.factors;
+  bool cooperates = demand.reduces || demand.lanes;
   if (!cooperates && (demand.span == 1 || (demand.span <= THREAD_POINTS && part->batch >= MANY_TEAMS))) {
     choose_thread_team(part, demand, busy_threads);
     tile_if_transposing(plan, part, demand.heaviest);
@@ -159,23 +165,26 @@ static void choose_gpu_team(Plan *plan, Part *part) {
   if (part->batch * demand.span >= busy_threads && !demand.heaviest->phase->by_columns) {
     load = part->batch * demand.span >= LIGHT_LOAD * busy_threads ? FULL_LOAD : LIGHT_LOAD;
   }
-  while (part->batch % 2 == 0 && part->batch >= MANY_TEAMS &&
-         (demand.factors ? demand.factors < WARP_THREADS
-                         : demand.span < WARP_THREADS * smaller(load, LIGHT_LOAD))) {
-    demand.factors *= 2;
+  while (
+      part->batch % 2 == 0 && part->batch >= MANY_TEAMS &&
+      (demand.lanes ? demand.lanes < WARP_THREADS : demand.span < WARP_THREADS * smaller(load, LIGHT_LOAD))) {
+    demand.lanes *= 2;
     part->batch /= 2;
     demand.span *= 2;
   }
   widen_columns(target, part, &demand);
   int64_t most = part->batch > 2 * target->processors ? MOST_BLOCK_THREADS / 2 : MOST_BLOCK_THREADS;
   int64_t threads = power_of_two_at_least(divide_up(demand.span, load));
-  if (demand.factors) {
+  if (demand.heaviest->phase->lanes > 1) {
+    threads = power_of_two_at_least(demand.lanes);
+  }
+  if (demand.factorises) {
     // A factorisation needs many registers, which threads that only wait for it would hold as well.
-    most = smaller(BLOCK_THREADS, power_of_two_at_least(larger(demand.factors, WARP_THREADS)));
+    most = smaller(BLOCK_THREADS, power_of_two_at_least(larger(demand.lanes, WARP_THREADS)));
   }
   part->threads = (int)smaller(larger(threads, WARP_THREADS), most);
   part->team = part->threads == WARP_THREADS ? TEAM_WARP : TEAM_BLOCK;
-  part->block_threads = part->team == TEAM_WARP && !demand.factors ? BLOCK_THREADS : part->threads;
+  part->block_threads = part->team == TEAM_WARP && !demand.lanes ? BLOCK_THREADS : part->threads;
 }
 
 // A team takes whole rows, or an even share of one, so that its points are plain nested loops.

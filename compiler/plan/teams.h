@@ -10,8 +10,8 @@ void choose_team(Plan *plan, Part *part);
 // lanes only until there are `enough`, unless each would be left with much to do.
 int64_t useful_threads(const Phase *phase, int64_t batch, int64_t enough);
 
-// The lanes that work together on one matrix of a factorisation, in a team of more than one thread.
-int matrix_lanes(const Phase *phase);
+// The lanes that work together on one matrix or line, in a team of more than one thread.
+int point_lanes(const Phase *phase);
 
 // The most elements that the phase's arrays let one access move.
 int widest_access(const Step *step);

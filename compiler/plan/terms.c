@@ -38,6 +38,10 @@ const Term *term_load(Lowering *lowering, Storage *storage, const Index *index) 
   return term;
 }
 
+const Term *term_index(Lowering *lowering, ElementType type, const Index *index) {
+  return term_make(lowering, (Term){.kind = TERM_INDEX, .type = type, .index = index});
+}
+
 static bool can_hold(Indices conditions) {
   FOR_EACH (condition, conditions) {
     if (condition->high < 0) {
@@ -307,9 +311,7 @@ const Term *term_compute(Lowering *lowering, const Value *value, const Index **c
   case OP_CONSTANT:
     return constant_at(lowering, value, coordinates);
   case OP_IOTA:
-    return term_make(lowering, (Term){.kind = TERM_INDEX,
-                                      .type = value->shape.type,
-                                      .index = coordinates[op->attributes.dimension]});
+    return term_index(lowering, value->shape.type, coordinates[op->attributes.dimension]);
   case OP_PAD:
     return pad_at(lowering, op, coordinates);
   case OP_CONCATENATE:

@@ -70,7 +70,22 @@ const char cuda_dialect[] =
     "#define TR_PREFETCH(position, bytes, share)\n"
     "#endif\n"
     "#define TR_SHUFFLE(bits, lane) __shfl_sync(~0u, (unsigned)(bits), lane)\n"
-    "#define TR_SHUFFLE_XOR(bits, mask) __shfl_xor_sync(~0u, (unsigned)(bits), mask)\n";
+    "#define TR_SHUFFLE_XOR(bits, mask) __shfl_xor_sync(~0u, (unsigned)(bits), mask)\n"
+    // The instruction for this takes a turn for each different key.
+    "template <int bits> TR_FUNCTION unsigned tr_match(unsigned key) {\n"
+    "  unsigned others = 0;\n"
+    "  TR_UNROLL(bits) for (int bit = 0; bit < bits; bit++) {\n"
+    "    unsigned differing;\n"
+    "    asm volatile(\"{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1;\"\n"
+    "                 \"@set not.b32 %0, %0; }\" : \"=r\"(differing) : \"r\"(key & 1u << bit));\n"
+    "    others |= differing;\n"
+    "  }\n"
+    "  return ~others;\n"
+    "}\n"
+    "#define TR_MATCH(key, bits) tr_match<bits>(key)\n"
+    "#define TR_COUNT_ONES(bits) __popc(bits)\n"
+    "#define TR_ATOMIC(name, address, value) atomic##name(address, value)\n"
+    "#define TR_COMPARE_AND_SWAP(address, old, new) atomicCAS(address, old, new)\n";
 
 typedef struct {
   char architecture[sizeof "-arch=" + sizeof(((Target *)NULL)->architecture)];

@@ -94,16 +94,13 @@ STRAIGHT = {
         [whole(30, 9)],
         "map [30,9]",
     ),
-    "scan as a tree": (lambda x: (x.cumsum(1), lax.cummax(x, 0)), [whole(70, 1001)], "map [70,250,1]"),
-    "sort in tiles": (lambda x: jnp.argsort(x), [whole(6000, limit=50)], "merge [1,3,"),
-    "sort of a prime length": (lambda x: jnp.sort(x, 0), [whole(4099, 2)], "merge"),
     "segments": (
-        lambda x, ids: jax.ops.segment_sum(x, ids - 2, 40),
+        lambda x, ids: jax.ops.segment_sum(x.astype(float), ids - 2, 40),
         [whole(3000, 64), whole(3000, limit=45)],
         "segments",
     ),
     "narrow segments": (
-        lambda x, ids: jnp.zeros(9, int).at[ids].max(x),
+        lambda x, ids: jnp.zeros(9).at[ids].add(x),
         [whole(3001), whole(3001, limit=3)],
         "segments",
     ),

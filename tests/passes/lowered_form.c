@@ -34,7 +34,7 @@ static bool is_lowered_scatter(Arena *arena, const Op *op, const Target *target)
   const Indexing *indexing = &op->attributes.indexing;
   const Value *indices = operand_at(op, op->results.count);
   const Value *updates = operand_at(op, op->results.count + 1);
-  if (indexing->indices_are_unique) {
+  if (indexing->indices_are_unique || is_atomic_scatter(op, target)) {
     return !indexing->indices_are_sorted;
   }
   Integers spanned =

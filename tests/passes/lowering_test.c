@@ -88,9 +88,9 @@ static Values top_k(Value *x, int64_t k) {
 
 TEST(top_k_sorts_no_more_than_it_must) {
   EXPECT(top_k(INPUT(TYPE_F32, 2, 9), 1), .lacks = "sort");
-  EXPECT(top_k(INPUT(TYPE_S4, 2, 130), 4), .lacks = "sort");
-  EXPECT(top_k(INPUT(TYPE_F16, 2, 20), 20), .becomes = "iota sort");
-  EXPECT(top_k(INPUT(TYPE_S8, 2, 3100), 20), .shows = "s8[2,3,1024]");
+  EXPECT(top_k(INPUT(TYPE_S4, 2, 130), 4), .shows = "u32[2,17,8]");
+  EXPECT(top_k(INPUT(TYPE_F16, 2, 20), 20), .lacks = "reduce");
+  EXPECT(top_k(INPUT(TYPE_S8, 2, 3100), 20), .shows = "u32[2,194,16]");
 }
 
 static Value *product(ElementType type, ElementType result, int64_t rows, int64_t depth, int64_t columns) {
@@ -176,14 +176,17 @@ TEST(one_window_is_an_update_that_is_dropped_out_of_range) {
 }
 
 TEST(colliding_scatters_are_grouped_on_a_gpu) {
-  EXPECT(scatter_rows(bounded_input(INTEGERS(99), -3, 20), 1, 32, OP_ADD), .shows = "indices_are_sorted");
-  EXPECT(scatter_rows(bounded_input(INTEGERS(99), 180, 203), 1, 2, OP_ADD), .shows = "indices_are_sorted");
+  EXPECT(scatter_rows(bounded_input(INTEGERS(99), -3, 20), 1, 32, OP_MULTIPLY),
+         .shows = "indices_are_sorted");
+  EXPECT(scatter_rows(bounded_input(INTEGERS(99), 180, 203), 1, 2, OP_MULTIPLY),
+         .shows = "indices_are_sorted");
   EXPECT(scatter_rows(bounded_input(INTEGERS(99), 180, 203), 4, 2, OP_SUBTRACT),
          .shows = "indices_are_sorted");
   EXPECT(scatter_rows(bounded_input(INTEGERS(99), 0, 9), 1, 2, OP_ADD), .lacks = "sort", .is_on_cpu = true);
-  EXPECT(scatter_rows(bounded_input(INTEGERS(9), 0, 9), 3, 2, OP_ADD), .lacks = "sort");
+  EXPECT(scatter_rows(bounded_input(INTEGERS(9), 0, 9), 3, 2, OP_MULTIPLY), .lacks = "sort");
+  EXPECT(scatter_rows(bounded_input(INTEGERS(99), -3, 20), 3, 2, OP_ADD), .lacks = "sort");
   FOR_EACH (type, INTEGERS(TYPE_S8, TYPE_U8, TYPE_U32, TYPE_S64, TYPE_U64)) {
-    EXPECT(scatter_rows(INPUT(type, 40), 2, 1, OP_XOR), .shows = "sort");
+    EXPECT(scatter_rows(INPUT(type, 40), 2, 1, OP_MULTIPLY), .shows = "sort");
   }
 }
 

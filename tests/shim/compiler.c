@@ -60,7 +60,20 @@ const char shim_dialect[] = TEXT_OF(
                        "#define TR_GRID_BARRIER(counter, blocks) ((void)tr_wait(TR_AT_GRID, __COUNTER__, 0, "
                        "blocks, counter))\n"
                        "#define TR_SHUFFLE(bits, lane) tr_wait(TR_AT_SHUFFLE, __COUNTER__, bits, lane, 0)\n"
-                       "#define TR_SHUFFLE_XOR(bits, mask) TR_SHUFFLE(bits, TR_THREAD ^ (mask))\n";
+                       "#define TR_SHUFFLE_XOR(bits, mask) TR_SHUFFLE(bits, TR_THREAD ^ (mask))\n"
+                       "#define TR_MATCH(key, bits) tr_wait(TR_AT_MATCH, __COUNTER__, (key) & ((1u << "
+                       "(bits)) - 1), 0, 0)\n"
+                       "#define TR_COUNT_ONES(bits) __builtin_popcount(bits)\n"
+                       // One fiber of a launch runs at a time.
+                       "#define TR_ATOMIC(name, address, value) (*(address) = TR_##name(*(address), value))\n"
+                       "#define TR_Add(left, right) ((left) + (right))\n"
+                       "#define TR_Max(left, right) ((left) > (right) ? (left) : (right))\n"
+                       "#define TR_Min(left, right) ((left) < (right) ? (left) : (right))\n"
+                       "#define TR_And(left, right) ((left) & (right))\n"
+                       "#define TR_Or(left, right) ((left) | (right))\n"
+                       "#define TR_Xor(left, right) ((left) ^ (right))\n"
+                       "#define TR_COMPARE_AND_SWAP(address, old, new) __sync_val_compare_and_swap(address, "
+                       "old, new)\n";
 
 static const char OPTIONS[] = "-Og -fsanitize=alignment,bounds -fno-sanitize-recover=all";
 

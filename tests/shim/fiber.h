@@ -8,6 +8,7 @@
     TR_FINISHED,                                                                                             \
     TR_AT_WARP,                                                                                              \
     TR_AT_SHUFFLE,                                                                                           \
+    TR_AT_MATCH,                                                                                             \
     TR_AT_BLOCK,                                                                                             \
     TR_AT_CLUSTER,                                                                                           \
     TR_AT_GRID,                                                                                              \

@@ -124,9 +124,13 @@ static void make_ready(Scheduler *scheduler, int first, int count) {
   }
 }
 
+static bool passes_bits(TrState state) {
+  return state == TR_AT_SHUFFLE || state == TR_AT_MATCH;
+}
+
 static Team team_of(const Scheduler *scheduler, int member, TrState state) {
   const Kernel *kernel = scheduler->kernel;
-  if (state == TR_AT_WARP || state == TR_AT_SHUFFLE) {
+  if (state == TR_AT_WARP || passes_bits(state)) {
     int thread = member % kernel->threads;
     int first = member - thread % WARP_THREADS;
     int size = (int)smaller(WARP_THREADS, kernel->threads - thread / WARP_THREADS * WARP_THREADS);
@@ -144,13 +148,22 @@ static Status fault(const TrFiber *fiber, const char *cause) {
   return status_error(STATUS_DEVICE_FAULT, "thread %d of block %lld %s", fiber->thread, fiber->block, cause);
 }
 
+static unsigned matching_lanes(const unsigned *passed, unsigned bits) {
+  unsigned lanes = 0;
+  for (int lane = 0; lane < WARP_THREADS; lane++) {
+    lanes |= (unsigned)(passed[lane] == bits) << lane;
+  }
+  return lanes;
+}
+
 static void exchange(TrFiber *const *warp) {
   unsigned passed[WARP_THREADS];
   for (int lane = 0; lane < WARP_THREADS; lane++) {
     passed[lane] = warp[lane]->bits;
   }
   for (int lane = 0; lane < WARP_THREADS; lane++) {
-    warp[lane]->bits = passed[(unsigned)warp[lane]->number % WARP_THREADS];
+    warp[lane]->bits = warp[lane]->state == TR_AT_MATCH ? matching_lanes(passed, passed[lane])
+                                                        : passed[(unsigned)warp[lane]->number % WARP_THREADS];
   }
 }
 
@@ -169,7 +182,7 @@ static Status release_team(Scheduler *scheduler, Team team) {
   if (leader->state == TR_AT_GRID && *(const unsigned *)leader->address) {
     return fault(leader, "is at a grid barrier whose counter is not 0");
   }
-  if (leader->state == TR_AT_SHUFFLE) {
+  if (passes_bits(leader->state)) {
     if (team.size < WARP_THREADS) {
       return fault(leader, "shuffles in a warp that is not whole");
     }

@@ -1,0 +1,119 @@
+"""Sorts, top-k, scans and scatters, at sizes that bring out each way of doing them, against JAX's CPU backend.
+
+Each case names words that its plan for the shim must hold, so that it goes on testing what it was made for.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+
+def whole(*shape, limit=1000):
+    return np.random.default_rng(shape).integers(limit, size=shape, dtype=np.int32)
+
+
+def bits(*shape):
+    return np.random.default_rng(shape).integers(-(2**31), 2**31, size=shape, dtype=np.int32)
+
+
+def hostile(*shape):
+    """Floats with many ties, both zeros, both infinities and NaNs of both signs."""
+    random = np.random.default_rng(shape)
+    special = random.choice(np.float32([0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 1, -1]), shape)
+    return np.where(random.random(shape) < 0.2, special, random.standard_normal(shape, np.float32))
+
+
+def exactly(x):
+    return lax.bitcast_convert_type(x, jnp.int32)
+
+
+def sort_with_order(x, axis=-1):
+    values, order = lax.sort_key_val(x, lax.broadcasted_iota(int, x.shape, axis % x.ndim), axis)
+    return exactly(values), order
+
+
+def top(count):
+    def take(x):
+        values, positions = lax.top_k(x, count)
+        return exactly(values), positions
+
+    return take
+
+
+def last_wins(table, places, rows):
+    """JAX's CPU backend applies updates in their order."""
+    return table.at[places].set(rows, mode="drop")
+
+
+def counts_in_a_loop(places):
+    def step(turn, counts):
+        return counts.at[(places + counts[turn]) % 50].add(1)
+
+    return lax.fori_loop(0, 4, step, jnp.zeros(50, int))
+
+
+def sorts_in_a_loop(x):
+    return lax.fori_loop(0, 3, lambda _, x: jnp.cumsum(jnp.sort(x)) % 101, x)
+
+
+CASES = {
+    "short rows by counting": (sort_with_order, [hostile(40, 37)], "reduce [40,37] [37]"),
+    "columns by counting": (lambda x: sort_with_order(x, 1), [hostile(3, 11, 5)], "reduce [15,11] [11]"),
+    "rows of one tile": (sort_with_order, [hostile(3, 1001)], "rank [3,1,"),
+    "rows of several tiles": (sort_with_order, [hostile(2, 4099)], "rank [2,3,"),
+    "the highest digits beside a tile's filling": (
+        lambda x: jnp.argsort((127 - x).astype(jnp.int8)),
+        [whole(70001, limit=3)],
+        "rank [1,35,",
+    ),
+    "half floats, descending": (
+        lambda x: jnp.argsort(x.astype(jnp.bfloat16), descending=True),
+        [hostile(2500)],
+        "rank",
+    ),
+    "two keys in tiles": (lambda x, y: jnp.lexsort((x, y)), [bits(6000), whole(6000, limit=50)], "merge [5,"),
+    "two keys, of a prime length": (lambda x: jnp.lexsort((x % 7, x % 5), 0), [whole(4099, 2)], "merge"),
+    "top k by groups": (top(7), [hostile(3, 5003)], "reduce [3,157] [32]"),
+    "top k among ties": (lambda x: lax.top_k(-x, 20), [whole(2, 1500, limit=40)], "reduce [2,188] [8]"),
+    "top k of the lowest integer": (
+        lambda x: lax.top_k(jnp.where(x == 0, 5, -(2**31)), 9),
+        [whole(2, 301, limit=100)],
+        "reduce",
+    ),
+    "scans by a warp": (lambda x: (x.cumsum(1), lax.cummax(x, 0, reverse=True)), [whole(70, 1000)], "x warp"),
+    "a scan in chunks": (lambda x: x.cumsum(1), [whole(2, 3001)], "scan [2,12,1] [256]"),
+    "a scan in chunks of chunks": (jnp.cumsum, [whole(263000)], "scan [1,5,1] [256]"),
+    "a scan down long columns": (lambda x: x.cumsum(0), [whole(7001, 300)], "scan [1,219,300] [32]"),
+    "atomic integers": (
+        lambda x, ids: [(at.add(x), at.min(x), at.max(x)) for at in [jnp.arange(40).at[ids - 2]]],
+        [bits(3000), whole(3000, limit=45)],
+        "scatter [3000]",
+    ),
+    "atomic extremes": (
+        lambda table, x, ids: [
+            exactly(jnp.nan_to_num(y, nan=7)) for y in (table.at[ids].max(x), table.at[ids].min(x))
+        ],
+        [hostile(900), hostile(3000), whole(3000, limit=900)],
+        "scatter [3000]",
+    ),
+    "the last of each key": (last_wins, [bits(50, 3), whole(400, limit=55), bits(400, 3)], "scatter [400]"),
+    "the last of each key in a long table": (
+        last_wins,
+        [bits(1_100_000), whole(400, limit=55) * 21000, bits(400)],
+        "rank",
+    ),
+    "atomics in a loop": (counts_in_a_loop, [whole(300)], "one kernel"),
+    "atomics in a loop for each lane": (jax.vmap(counts_in_a_loop), [whole(70, 40)], "one kernel"),
+    "sorts and scans in a loop": (sorts_in_a_loop, [whole(100)], "one kernel"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_results_agree(program, platform, name):
+    function, arguments, words = CASES[name]
+    made = program(function, *arguments)
+    made.check(platform)
+    if platform == "shim":
+        assert words in made.plan(platform)
