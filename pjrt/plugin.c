@@ -5,6 +5,7 @@
 #include "pjrt/event.h"
 #include "pjrt/execute.h"
 #include "pjrt/host_callbacks.h"
+#include "pjrt/layouts.h"
 #include "pjrt/program.h"
 
 typedef Status (*Slot)(Header *arguments);
@@ -32,22 +33,38 @@ static Status check_size(const Header *arguments, size_t size, const char *name)
 #include "pjrt/slots.inc"
 SERVED(Executable_ParameterShardings, program_parameter_shardings, NestedListQuery)
 SERVED(Executable_OutputShardings, program_result_shardings, NestedListQuery)
+SERVED(MemoryLayout_Destroy, layout_destroy, Request)
+SERVED(MemoryLayout_Serialize, layout_serialise, LentListQuery)
+SERVED(Client_GetDefaultLayout, layout_by_default, DefaultLayoutQuery)
+SERVED(Buffer_MemoryLayout, layout_of_buffer, HandleQuery)
+REFUSED(Topology_GetDefaultLayout)
+SERVED(Executable_GetOutputLayouts, layouts_of_results, LayoutListQuery)
+SERVED(Executable_GetParameterLayouts, layouts_of_parameters, LayoutListQuery)
 #undef SERVED
 #undef REFUSED
 
-enum { SLOT_COUNT = 133, SHARDINGS_EXTENSION = 19 };
+enum { SLOT_COUNT = 133, LAYOUTS_EXTENSION = 4, SHARDINGS_EXTENSION = 19 };
 
-typedef struct {
-  size_t struct_size;
-  int kind;
-  void *next;
-  Slot slots[2];
-} Extension;
+#define EXTENSION(slot_count)                                                                                \
+  struct {                                                                                                   \
+    size_t struct_size;                                                                                      \
+    int kind;                                                                                                \
+    const void *next;                                                                                        \
+    Slot slots[slot_count];                                                                                  \
+  }
 
-static const Extension shardings = {sizeof shardings,
-                                    SHARDINGS_EXTENSION,
-                                    NULL,
-                                    {slot_Executable_ParameterShardings, slot_Executable_OutputShardings}};
+static const EXTENSION(7) layouts = {sizeof layouts,
+                                     LAYOUTS_EXTENSION,
+                                     NULL,
+                                     {slot_MemoryLayout_Destroy, slot_MemoryLayout_Serialize,
+                                      slot_Client_GetDefaultLayout, slot_Buffer_MemoryLayout,
+                                      slot_Topology_GetDefaultLayout, slot_Executable_GetOutputLayouts,
+                                      slot_Executable_GetParameterLayouts}};
+
+static const EXTENSION(2) shardings = {sizeof shardings,
+                                       SHARDINGS_EXTENSION,
+                                       &layouts,
+                                       {slot_Executable_ParameterShardings, slot_Executable_OutputShardings}};
 
 typedef struct {
   Header header;

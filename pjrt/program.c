@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/vector.h"
 #include "pjrt/buffer.h"
+#include "pjrt/layouts.h"
 
 #define CODE_FORMAT "mlir"
 
@@ -96,6 +97,8 @@ static void describe_leaves(ClientProgram *program) {
     }
   }
   program->sizes = sizes.items;
+  program->parameter_layouts = layouts_of_leaves(arena, program->signature->parameters);
+  program->result_layouts = layouts_of_leaves(arena, results);
   int64_t count = larger(results.count, program->signature->parameters.count);
   program->memory_kinds = ARENA_NEW(arena, const char *, count);
   program->memory_kind_lengths = ARENA_NEW(arena, size_t, count);

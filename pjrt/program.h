@@ -18,6 +18,8 @@ struct ClientProgram {
   int *logical_ids;                 // Each one's replica and partition.
   ShardingList parameter_shardings; // Both are empty with one partition.
   ShardingList result_shardings;
+  char *const *parameter_layouts;
+  char *const *result_layouts;
   Bytes assignment;
   // Of the results, as PJRT asks for them.
   int *types;

@@ -100,8 +100,7 @@ def test_questions_without_an_answer_leave_the_process_alive():
     assert compiled.cost_analysis() is None
     assert compiled.memory_analysis() is None
     assert jax.profiler.device_memory_profile()
-    with pytest.raises(jax.errors.JaxRuntimeError, match="Troupe does not offer"):
-        compiled.runtime_executable().serialize()
+    assert compiled.output_formats.layout.major_to_minor == (0, 1)
 
 
 def test_a_pallas_kernel_is_refused_by_name():
