@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from jax._src import xla_bridge
 from jax.experimental import io_callback
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
 from jax_plugins.troupe import _library
 
 WORD = 8
@@ -50,6 +52,8 @@ def use_the_plugin():
     program = jax.jit(lambda x: io_callback(lambda y: y, x, x) + 1, donate_argnums=0)
     array = program(jax.device_put(np.ones(3, np.float32), first))
     program.lower(array).compile().as_text()
+    compiled = jax.jit(lambda x: -x).lower(array).compile()
+    deserialize_and_load(*serialize(compiled), execution_devices=[first])
     np.asarray(jax.device_put(array.block_until_ready(), second))
     array.on_device_size_in_bytes()
     array.delete()

@@ -16,6 +16,7 @@ WITH_LAYOUTS_OF_THEIR_OWN = {
     "Device_MemoryStats",
     "Error_ForEachPayload",
     "Event_OnReady",
+    "Executable_DeserializeAndLoad",
     "Executable_OptimizedProgram",
     "Executable_OutputMemoryKinds",
     "LoadedExecutable_Execute",
@@ -34,4 +35,6 @@ def test_every_slot_answers_and_takes_what_jaxlib_passes(python):
     assert set(theirs) >= WITH_LAYOUTS_OF_THEIR_OWN
     # JAX 0.11 has one more statistic, which the plugin marks as unset.
     assert theirs.pop("Device_MemoryStats") - report["ours"]["Device_MemoryStats"] in {0, 16}
+    # Versions after the plugin's end with options for loading, which it does not read.
+    assert theirs.pop("Executable_DeserializeAndLoad") - report["ours"]["Executable_DeserializeAndLoad"] == 8
     assert theirs == {name: report["ours"][name] for name in theirs}

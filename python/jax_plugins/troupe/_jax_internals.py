@@ -6,11 +6,12 @@ import functools
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import jax
 import numpy as np
-from jax._src import callback, checkify, config, core, debugging, dispatch, xla_bridge
+from jax._src import callback, checkify, compilation_cache, config, core, debugging, dispatch, xla_bridge
 from jax._src.interpreters import mlir, pxla
 from jax._src.lax import linalg
 from jax.extend.mlir import ir
@@ -63,6 +64,13 @@ def register_backend(library: Path) -> None:
     emit = functools.partial(_emit_callback, callback.emit_python_callback)
     for module in (callback, public_mlir):
         vars(module)["emit_python_callback"] = emit
+    is_cache_used = functools.partial(_is_cache_used, compilation_cache.is_cache_used)
+    vars(compilation_cache)["is_cache_used"] = is_cache_used
+
+
+def _is_cache_used(ask: Callable[[Any], bool], backend: Any) -> bool:
+    """JAX keeps its persistent compilation cache for the platforms that it knows by name."""
+    return ask(SimpleNamespace(platform="gpu") if backend.platform == PLATFORM else backend)
 
 
 _thread = threading.local()

@@ -1,0 +1,129 @@
+"""`troupe compile`, and running what it writes."""
+
+import os
+import resource
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+SAVED = Path(__file__).parents[1] / "saved"
+PROGRAMS = SAVED / "programs"
+
+
+def hide_compilers(shell):
+    shell.settings |= {"PATH": "", "TROUPE_CACHE_DIR": ""}
+
+
+def expect_feeds(shell, *words):
+    np.savez("in.npz", np.int32(3))
+    np.savez("items.npz", *np.eye(3, dtype=np.float32))
+    shell.succeeds("run", *words, "--inputs", "in.npz", "--infeed", "items.npz", "--outfeed", "out.npz")
+    *sums, count = shell.load("out.npz")
+    assert_array_equal(sums, np.tri(3))
+    assert count == 3
+
+
+def expect_libraries(shell, *words):
+    np.savez("in.npz", 4 * np.eye(160, dtype=np.float32), np.int32(2))
+    shell.succeeds("run", *words, "--inputs", "in.npz", "--outputs", "out.npz")
+    matrix, spectrum, table = shell.load("out.npz")
+    assert_array_equal(matrix, 4 * np.eye(160))
+    assert_allclose(spectrum, np.fft.rfft(matrix), atol=1e-5)
+    assert_array_equal(table, [2, 3, 5, 7])
+
+
+def expect_bounded(shell, *words):
+    np.savez("in.npz", np.arange(8, dtype=np.int32), np.int32(3))
+    shell.succeeds("run", *words, "--inputs", "in.npz", "--outputs", "out.npz")
+    assert_array_equal(shell.load("out.npz"), [[0, 2, 4]])
+
+
+EXPECTATIONS = {"feeds": expect_feeds, "libraries": expect_libraries, "bounded": expect_bounded}
+
+
+@pytest.mark.parametrize("platform", ["interpreter", "cpu", "shim", "cuda"])
+@pytest.mark.parametrize("name", EXPECTATIONS)
+def test_a_saved_program_runs_without_a_compiler(shell, name, platform):
+    if platform == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
+        pytest.skip("needs a GPU, and TROUPE_PLATFORM=cuda")
+    shell.settings["TROUPE_PLATFORM"] = platform
+    shutil.copy(next(PROGRAMS.glob(f"{name}.*")), "source")
+    assert shell.succeeds("compile", "source", "-o", "saved.troupe") == ""
+    os.remove("source")
+    hide_compilers(shell)
+    EXPECTATIONS[name](shell, "saved.troupe")
+
+
+def test_a_file_for_another_device_is_refused(shell):
+    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "--platform", "cpu", "-o", "cpu.troupe")
+    message = shell.fails("run", "cpu.troupe", "--platform", "shim")
+    assert "cpu.troupe: it was saved for the platform cpu, and the device is of shim" in message
+
+
+@pytest.mark.skipif(not os.environ.get("TROUPE_CUDA_ROOT"), reason="needs the CUDA Toolkit")
+def test_a_gpu_program_compiles_without_a_gpu(shell):
+    shell.settings["CUDA_VISIBLE_DEVICES"] = ""
+    shell.succeeds("compile", PROGRAMS / "libraries.mlir", "--target", "sm_90", "-o", "gpu.troupe")
+    assert b"\x7fELF" in Path("gpu.troupe").read_bytes()
+    assert "Saved for sm_90 with 132" in shell.succeeds("explain", "gpu.troupe", "--target", "sm_90:114")
+    assert "is for sm_90, and the device is sm_80" in shell.fails(
+        "explain", "gpu.troupe", "--target", "sm_80"
+    )
+    assert "choose from sm_75" in shell.fails("compile", "gpu.troupe", "--target", "sm_9", "-o", "x.troupe")
+
+
+def test_cpu_code_names_the_instructions_that_it_needs(shell):
+    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "--target", "x86-64-v3", "-o", "v3.troupe")
+    shell.succeeds("explain", "v3.troupe", "--target", "x86-64-v4")
+    assert "needs AVX instructions" in shell.fails("explain", "v3.troupe", "--target", "x86-64-v2")
+
+
+def test_a_stand_in_does_not_run_programs(shell):
+    message = shell.fails("bench", PROGRAMS / "bounded.hlo", "--platform", "cpu:x86-64")
+    assert "can compile and save programs, but not run them" in message
+
+
+def test_damage_is_named(shell):
+    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "-o", "good.troupe")
+    good = Path("good.troupe").read_bytes()
+    for content, cause in [
+        (b"", "not a saved executable"),
+        (good[:-1], f"it has {len(good) - 1} bytes, and was saved with {len(good)}"),
+        (good[:-1] + bytes([good[-1] ^ 1]), "its checksum is wrong"),
+        (good[:12] + b"\x63" + good[13:], "version 99 of the format"),
+    ]:
+        Path("bad.troupe").write_bytes(content)
+        assert cause in shell.fails("run", "bad.troupe")
+
+
+def test_machine_code_does_not_pass_as_a_source(shell):
+    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "-o", "model.mlir")
+    assert "name ends in .troupe" in shell.fails("run", "model.mlir")
+
+
+def test_a_failure_leaves_the_older_file(shell):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    shell.write("old.troupe", "old")
+    words = ["compile", PROGRAMS / "bounded.hlo", "--platform", "interpreter"]
+    assert "File too large" in shell.fails(*words, "-o", "old.troupe", preexec_fn=limit_files)
+    assert "No such file" in shell.fails(*words, "-o", "missing/new.troupe")
+    assert "with -o" in shell.fails(*words)
+    assert "fixed sizes" in shell.fails("compile", shell.identity("?xf32"), "-o", "old.troupe")
+
+
+def test_looking_for_nans_compiles_the_source(shell):
+    shell.write(
+        "root.mlir",
+        "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+        "  %root = stablehlo.sqrt %x : tensor<f32>\n  return %root : tensor<f32>\n}\n",
+    )
+    np.savez("in.npz", np.float32(-1))
+    shell.settings["TROUPE_PLATFORM"] = "cpu"
+    shell.succeeds("compile", "root.mlir", "-o", "root.troupe")
+    assert "nan" in shell.succeeds("run", "root.troupe", "--inputs", "in.npz")
+    assert "sqrt" in shell.fails("run", "root.troupe", "--inputs", "in.npz", "--find-nan")
