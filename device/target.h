@@ -45,6 +45,7 @@ typedef struct {
   int shared_bytes;      // The most that one block can have.
   int largest_cluster;   // In blocks; 1 where there are no clusters.
   int time_slice;        // About how many nanoseconds a loop may run in one kernel before it yields.
+  uint64_t features;     // On the CPU, a bit for each instruction set that its kernels may use.
 } Target;
 
 // The layout of the memory through which a run's loops and its host signal each other.

@@ -109,11 +109,20 @@ static Status nvrtc_status(nvrtcResult result) {
                                  : status_error(STATUS_INTERNAL, "%s", nvrtc.nvrtcGetErrorString(result));
 }
 
-Status cuda_describe_compiler(const Target *target, Text *description) {
+// NVRTC asks the system for its built-in headers by name, which finds none in a wheel unless they are loaded.
+static Status load_nvrtc(int *out_major, int *out_minor) {
   TRY(shared_library_load(&library));
+  TRY(nvrtc_status(nvrtc.nvrtcVersion(out_major, out_minor)));
+  char builtins[sizeof "libnvrtc-builtins.so.00.00"];
+  snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", *out_major, *out_minor);
+  shared_library_open(builtins);
+  return NULL;
+}
+
+Status cuda_describe_compiler(const Target *target, Text *description) {
   int major = 0;
   int minor = 0;
-  TRY(nvrtc_status(nvrtc.nvrtcVersion(&major, &minor)));
+  TRY(load_nvrtc(&major, &minor));
   text_append(description, "NVRTC %d.%d", major, minor);
   Options options;
   choose_options(target, &options);

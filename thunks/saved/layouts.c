@@ -130,6 +130,7 @@ const Layout target_layout = RECORD(
     FIELD(4, shared_bytes, &any_count),
     FIELD(5, largest_cluster, POSITIVE),
     FIELD(6, time_slice, &any_count),
+    FIELD(7, features, &any_integer),
     UNSAVED(dialect));
 #undef RECORD_TYPE
 
@@ -142,6 +143,7 @@ static const Layout kernel_layout = RECORD(
     FIELD(5, cluster_blocks, POSITIVE),
     FIELD(6, cooperative, &any_bool),
     FIELD(7, work, RANGE(0, INT64_MAX)),
+    FIELD(8, starts_early, &any_bool),
     UNSAVED(source));
 #undef RECORD_TYPE
 
