@@ -11,56 +11,70 @@ enum {
   PREFETCH_UNIT = 16,
 };
 
-// At most this many elements of a storage are touched.
-static int64_t touched_elements(Steps steps, const Storage *storage) {
-  int64_t touched = 0;
-  FOR_EACH (step, steps) {
-    FOR_EACH (access, step->accesses) {
-      if (step->phase && access->storage == storage) {
-        int64_t points = step->phase->domain.count * step->phase->inner.count;
-        touched = smaller(storage->count, touched + points);
-      }
-    }
+static Steps steps_of(const Plan *plan, const Step *launch) {
+  Steps steps = {0};
+  FOR_EACH (part, launch->parts) {
+    collect_steps(plan->arena, part->steps, &steps);
   }
-  return touched;
+  return steps;
 }
 
-static bool is_short(const Step *launch, Steps steps) {
-  FOR_EACH (part, launch->parts) {
-    if (part->has_loop) {
-      return false;
-    }
+static int64_t touched_bytes(const Step *step, const Access *access) {
+  int64_t points = step->phase->domain.count * step->phase->inner.count;
+  return smaller(points, access->storage->count) * type_bytes(access->storage->type);
+}
+
+bool launch_starts_early(const Plan *plan, const Step *launch) {
+  if (!plan_is_for_gpu(plan) || launch->parts.items[0]->has_loop) {
+    return false;
   }
+  Steps steps = steps_of(plan, launch);
+  Map seen = {.arena = plan->arena};
   double bytes = 0;
-  FOR_EACH (argument, launch->accesses) {
-    bytes += (double)touched_elements(steps, argument->storage) * type_bytes(argument->storage->type);
+  FOR_EACH (step, steps) {
+    FOR_EACH (access, step->accesses) {
+      bool is_new = !access->storage->user && !map_get_by_pointer(&seen, access->storage);
+      bytes += is_new ? (double)touched_bytes(step, access) : 0;
+      map_put_by_pointer(&seen, access->storage, access);
+    }
   }
   return bytes <= MOST_BYTES;
 }
 
-static void print_prefetches(Text *text, const Step *launch, Steps steps, int64_t blocks) {
+bool is_program_input(const Storage *storage) {
+  return storage->space == SPACE_PARAMETER || storage->space == SPACE_CONSTANT;
+}
+
+bool may_load_early(const Plan *plan, const Part *part) {
+  // With more blocks, the registers would keep some of them from starting.
+  return part_blocks(part) <= 2 * plan->target->processors;
+}
+
+// The program's inputs, and state that the kernel updates in place, have not just been through the cache.
+static bool is_worth_prefetching(Steps steps, const Storage *storage) {
+  bool is_read_whole = false;
+  bool is_updated = false;
+  FOR_EACH (step, steps) {
+    FOR_EACH (access, step->accesses) {
+      if (access->storage == storage) {
+        is_read_whole |= !access->written && touched_bytes(step, access) == storage_bytes(storage);
+        is_updated |=
+            access->written && touched_bytes(step, access) < storage_bytes(storage) && !access->family;
+      }
+    }
+  }
+  return is_read_whole && (is_updated || is_program_input(storage));
+}
+
+void print_prefetches(Text *text, const Plan *plan, const Step *launch, int64_t blocks) {
+  Steps steps = steps_of(plan, launch);
   int count = 0;
   FOR_EACH (argument, launch->accesses) {
-    const Storage *storage = argument->storage;
-    int64_t units = storage_bytes(storage) / PREFETCH_UNIT;
-    bool is_input = storage->space == SPACE_PARAMETER || storage->space == SPACE_CONSTANT;
-    if (is_input && units && touched_elements(steps, storage) == storage->count && count < MOST_PREFETCHES) {
+    int64_t units = storage_bytes(argument->storage) / PREFETCH_UNIT;
+    if (units && count < MOST_PREFETCHES && is_worth_prefetching(steps, argument->storage)) {
       text_append(text, "  TR_PREFETCH(%d, %" PRId64 ", %" PRId64 ");\n", argument_position,
                   units * PREFETCH_UNIT, divide_up(units, blocks) * PREFETCH_UNIT);
       count++;
     }
   }
-}
-
-bool print_early_start(Text *text, const Plan *plan, const Step *launch, int64_t blocks) {
-  Steps steps = {0};
-  FOR_EACH (part, launch->parts) {
-    collect_steps(plan->arena, part->steps, &steps);
-  }
-  if (!plan_is_for_gpu(plan) || !is_short(launch, steps)) {
-    return false;
-  }
-  print_prefetches(text, launch, steps, blocks);
-  text_append(text, "  TR_AWAIT_INPUTS();\n");
-  return true;
 }

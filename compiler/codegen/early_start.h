@@ -1,9 +1,15 @@
-// A short kernel costs little more than its launch and its first trip to memory. So it starts while the
-// kernel before it still runs, has the program's own inputs fetched into the cache, and only then waits.
+// A short kernel costs little more than its launch and its trips to memory. So it starts while the kernel
+// before it still runs, fetches the program's own inputs, which nothing writes, and only then waits.
 #pragma once
 
 #include "compiler/plan/plan.h"
 
-// Appends the statements that open the entry point of a launch whose arguments are known.
-// Returns false, having appended nothing, if the kernel would gain nothing from starting early.
-bool print_early_start(Text *text, const Plan *plan, const Step *launch, int64_t blocks);
+bool launch_starts_early(const Plan *plan, const Step *launch);
+
+bool is_program_input(const Storage *storage);
+
+// Whether a part of such a launch should load the program's inputs into registers before it waits.
+bool may_load_early(const Plan *plan, const Part *part);
+
+// Appends the statements that open the entry point, once the launch's accesses are its arguments.
+void print_prefetches(Text *text, const Plan *plan, const Step *launch, int64_t blocks);

@@ -18,7 +18,7 @@ typedef enum {
   PLACE_OWNED,    // Every thread has the elements that it alone, or it and its fellow lanes, touch.
   PLACE_SHARED,
   PLACE_SCRATCH, // Too large for the above, so in the part's own stretch of global memory.
-  PLACE_HOISTED, // An argument of which each thread reads its elements once, before the loops.
+  PLACE_HOISTED, // An argument of which each thread reads its elements once, in the prologue.
   PLACE_STAGED,  // An argument that is copied to shared memory before the loops.
 } Place;
 
@@ -76,7 +76,8 @@ typedef struct {
   const Part *whole; // The part, or the one of which it is a ragged piece.
   Arena *arena;
   bool on_gpu;
-  int part_width; // The most neighbouring elements that a thread takes at once.
+  bool loads_early; // The prologue reads the program's inputs, while the kernels before still run.
+  int part_width;   // The most neighbouring elements that a thread takes at once.
   VECTOR(Placement *) placements;
   Map placement_of;
   Map notes_of;

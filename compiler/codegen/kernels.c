@@ -180,10 +180,15 @@ static void add_part(Launch *launch, const Part *part, const Part *whole) {
                      .whole = whole,
                      .arena = arena,
                      .on_gpu = plan_is_for_gpu(launch->plan),
+                     .loads_early =
+                         launch->generated.kernel.starts_early && may_load_early(launch->plan, part),
                      .placement_of.arena = arena,
                      .notes_of.arena = arena};
   prepare(&emitter);
   emitter_start(&emitter, false);
+  if (launch->generated.kernel.starts_early) {
+    line(&emitter, "TR_AWAIT_INPUTS();");
+  }
   declare_places(&emitter);
   emit_part_steps(&emitter);
   Signature signature = {.function.blocks = part_blocks(part)};
@@ -274,6 +279,7 @@ GeneratedKernel generate_kernel(Plan *plan, Step *step) {
   Launch launch = {.plan = plan, .arena = arena, .function_of_text.arena = arena};
   Kernel *kernel = &launch.generated.kernel;
   kernel->threads = first->block_threads;
+  kernel->starts_early = launch_starts_early(plan, step);
   kernel->cooperative = first->team == TEAM_GRID;
   kernel->cluster_blocks = first->team == TEAM_CLUSTER ? (int)part_blocks(first) : 1;
   FOR_EACH (part, step->parts) {
@@ -286,7 +292,9 @@ GeneratedKernel generate_kernel(Plan *plan, Step *step) {
   }
   gather_arguments(&launch, step);
   Text opening = {0};
-  kernel->starts_early = print_early_start(&opening, plan, step, kernel->blocks);
+  if (kernel->starts_early) {
+    print_prefetches(&opening, plan, step, kernel->blocks);
+  }
   kernel->name = name_from_contents(&launch, text_string(&opening));
   Text source = {0};
   if (launch.generated.feeds.count) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "compiler/codegen/early_start.h"
 #include "interpreter/scalar_source.h"
 
 Placement *placement_of(Emitter *emitter, const Storage *storage) {
@@ -86,8 +87,9 @@ static void survey_access(Emitter *emitter, const Access *access, const Index *i
   Placement *placement = placement_of(emitter, access->storage);
   if (!placement->written) {
     bool varies = exact_index(emitter, index)->traits & TRAIT_VARYING;
-    placement->fixed_loads += emitter->loop_depth && !varies;
-    placement->varying_loads += emitter->loop_depth && varies;
+    bool may_hoist = emitter->loop_depth || (emitter->loads_early && is_program_input(access->storage));
+    placement->fixed_loads += may_hoist && !varies;
+    placement->varying_loads += may_hoist && varies;
     return;
   }
   if (placement->place == PLACE_PRIVATE || placement->place == PLACE_NOWHERE) {

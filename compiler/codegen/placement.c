@@ -118,7 +118,7 @@ static Place place_inside(Emitter *emitter, Placement *placement, int64_t *stack
   return PLACE_SCRATCH;
 }
 
-// What a loop reads on every turn is brought near once.
+// What a loop reads on every turn, or a kernel can read early, is brought near once.
 static Place place_invariant(Emitter *emitter, Placement *placement, int64_t *registers) {
   const Part *part = emitter->part;
   int64_t words = divide_up(type_bytes(placement->storage->type), REGISTER_BYTES);
@@ -126,7 +126,7 @@ static Place place_invariant(Emitter *emitter, Placement *placement, int64_t *re
     return PLACE_HOISTED;
   }
   // With more teams than processors, each would copy it again.
-  bool is_worth_staging = part->batch <= emitter->plan->target->processors;
+  bool is_worth_staging = part->has_loop && part->batch <= emitter->plan->target->processors;
   return is_worth_staging && take_shared(emitter, placement, storage_bytes(placement->storage))
              ? PLACE_STAGED
              : PLACE_ARGUMENT;

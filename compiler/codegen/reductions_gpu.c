@@ -61,11 +61,11 @@ static Layout choose_layout(Emitter *emitter, const Phase *phase, int64_t result
 }
 
 static Rounds lane_rounds(Emitter *emitter, const Phase *phase, Layout layout, const Index *lane) {
-  // In a loop, unrolling lets invariant operands stay in registers.
-  enum { BUDGET = 512, BUDGET_IN_LOOP = 1536, MOST_ELEMENTS = 32, MOST_ELEMENTS_IN_LOOP = 128 };
-  bool in_loop = emitter->loop_depth;
-  int64_t elements = smaller(in_loop ? MOST_ELEMENTS_IN_LOOP : MOST_ELEMENTS,
-                             (in_loop ? BUDGET_IN_LOOP : BUDGET) / phase->weight);
+  // Only unrolled code can have its operands loaded into registers ahead of time.
+  enum { BUDGET = 512, BUDGET_AHEAD = 1536, MOST_ELEMENTS = 32, MOST_ELEMENTS_AHEAD = 128 };
+  bool loads_ahead = emitter->loop_depth || emitter->loads_early;
+  int64_t elements = smaller(loads_ahead ? MOST_ELEMENTS_AHEAD : MOST_ELEMENTS,
+                             (loads_ahead ? BUDGET_AHEAD : BUDGET) / phase->weight);
   Rounds rounds = {phase->inner.count / layout.width, lane, layout.lanes,
                    elements / layout.width / layout.results_width};
   if (!phase->combiner.commutative) {
@@ -120,18 +120,37 @@ Tuple shuffled(Emitter *emitter, Tuple values, const char *shuffle, const char *
   return others;
 }
 
-// Afterwards each of the lanes, which are a power of two within a warp, has the total of all.
-static void pool_in_warp(Emitter *emitter, const Phase *phase, Tuple total, int lanes) {
-  for (int mask = 1; mask < lanes; mask *= 2) {
-    Tuple left = total;
-    Tuple right = shuffled(emitter, total, "TR_SHUFFLE_XOR", spell(emitter, "%d", mask));
-    if (!phase->combiner.commutative) {
-      const char *is_upper = spell(emitter, "(thread & %d)", mask);
-      left = choose_tuple(emitter, is_upper, right, total);
-      right = choose_tuple(emitter, is_upper, total, right);
-    }
-    assign_tuple(emitter, total, combine(emitter, left, right));
+// `own` combined with what the lane whose number differs by `mask` sends, the lower lane's value first.
+static Tuple pool_pair(Emitter *emitter, const Phase *phase, Tuple own, Tuple sent, int mask) {
+  Tuple other = shuffled(emitter, sent, "TR_SHUFFLE_XOR", spell(emitter, "%d", mask));
+  if (phase->combiner.commutative) {
+    return combine(emitter, own, other);
   }
+  const char *is_upper = spell(emitter, "(thread & %d)", mask);
+  Tuple left = choose_tuple(emitter, is_upper, other, own);
+  return combine(emitter, left, choose_tuple(emitter, is_upper, own, other));
+}
+
+// Afterwards each of the lanes, which are a power of two within a warp, has the total of those whose numbers
+// differ from its own by a multiple of `step`.
+static void pool_in_warp(Emitter *emitter, const Phase *phase, Tuple total, int step, int lanes) {
+  for (int mask = step; mask < lanes; mask *= 2) {
+    assign_tuple(emitter, total, pool_pair(emitter, phase, total, total, mask));
+  }
+}
+
+// Leaves the warp's total of result `lane % width` in `totals[0]`. A lane gives half of its results away at
+// each step, so this takes about one shuffle for each result, and not five.
+static void pool_results_in_warp(Emitter *emitter, const Phase *phase, Tuple *totals, int width) {
+  for (int mask = 1; mask < width; mask *= 2) {
+    const char *is_upper = spell(emitter, "(thread & %d)", mask);
+    for (int pair = 0; pair < width / mask / 2; pair++) {
+      Tuple kept = choose_tuple(emitter, is_upper, totals[2 * pair + 1], totals[2 * pair]);
+      Tuple sent = choose_tuple(emitter, is_upper, totals[2 * pair], totals[2 * pair + 1]);
+      totals[pair] = declare_tuple(emitter, pool_pair(emitter, phase, kept, sent, mask));
+    }
+  }
+  pool_in_warp(emitter, phase, totals[0], width, WARP_THREADS);
 }
 
 // An array for each input, from `offset` on in the memory that the generated code calls `base`.
@@ -152,21 +171,20 @@ static void passed_barrier(Emitter *emitter, const Placement *pooled) {
   note_touch(emitter, (Touch){pooled, OWNER_NONE, false});
 }
 
-// Each warp leaves its totals in shared memory. Returns the arrays, for each of the thread's results.
-static Tuple *share_totals(Emitter *emitter, Tuple *totals, Layout layout) {
+// Each warp leaves its totals in shared memory, side by side. Returns the arrays.
+static Tuple share_totals(Emitter *emitter, Tuple total, Layout layout) {
   Placement *scratch = &notes_of(emitter, emitter->step)->scratch;
-  int64_t entries = round_up(emitter->part->block_threads, block_lanes(emitter, layout)) / WARP_THREADS;
+  int width = layout.results_width;
+  int64_t warps = round_up(emitter->part->block_threads, block_lanes(emitter, layout)) / WARP_THREADS;
   if (emitter->is_survey) {
     scratch->offset = emitter->shared_bytes;
     note_touch(emitter, (Touch){scratch, OWNER_NONE, true});
   }
-  Tuple *arrays = ARENA_NEW(emitter->arena, Tuple, layout.results_width);
   int64_t offset = scratch->offset;
-  open_scope(emitter, "if (TR_THREAD %% 32 == 0)");
-  for (int which = 0; which < layout.results_width; which++) {
-    arrays[which] = pool_arrays(emitter, "shared", &offset, entries);
-    assign_tuple(emitter, elements_of(emitter, arrays[which], "TR_THREAD / 32"), totals[which]);
-  }
+  Tuple arrays = pool_arrays(emitter, "shared", &offset, warps * width);
+  open_scope(emitter, "if (TR_THREAD %% 32 < %d)", width);
+  const char *position = spell(emitter, "TR_THREAD / 32 * %d + TR_THREAD %% %d", width, width);
+  assign_tuple(emitter, elements_of(emitter, arrays, position), total);
   close_scope(emitter);
   emitter->shared_bytes = larger(emitter->shared_bytes, offset);
   line(emitter, "TR_BLOCK_BARRIER();");
@@ -176,32 +194,33 @@ static Tuple *share_totals(Emitter *emitter, Tuple *totals, Layout layout) {
   return arrays;
 }
 
-static void gather_total(Emitter *emitter, const Phase *phase, Tuple total, Tuple arrays, int warps) {
+// Some lanes each add up a stretch of the warps' totals for result `lane % width`, and then pool those.
+static void gather_total(Emitter *emitter, const Phase *phase, Tuple total, Tuple arrays, int warps,
+                         int width) {
   enum { SERIAL_WARPS = 4 };
+  bool is_serial = warps <= SERIAL_WARPS || warps != power_of_two_at_least(warps);
+  int stretches = is_serial ? 1 : (int)smaller(warps, WARP_THREADS / width);
+  int each = warps / stretches;
+  const char *first_warp = spell(emitter, "TR_THREAD / %d * %d + TR_THREAD / %d %% %d * %d",
+                                 warps * WARP_THREADS, warps, width, stretches, each);
   const char *first =
-      define(emitter, "int", spell(emitter, "TR_THREAD / %d * %d", warps * WARP_THREADS, warps), true);
-  if (warps > SERIAL_WARPS && warps == power_of_two_at_least(warps)) {
-    assign_tuple(emitter, total,
-                 elements_of(emitter, arrays, spell(emitter, "%s + TR_THREAD %% %d", first, warps)));
-    pool_in_warp(emitter, phase, total, warps);
-    return;
+      define(emitter, "int", spell(emitter, "(%s) * %d + TR_THREAD %% %d", first_warp, width, width), true);
+  for (int warp = 0; warp < each; warp++) {
+    Tuple next = elements_of(emitter, arrays, spell(emitter, "%s + %d", first, warp * width));
+    assign_tuple(emitter, total, warp ? combine(emitter, total, next) : next);
   }
-  assign_tuple(emitter, total, elements_of(emitter, arrays, first));
-  for (int warp = 1; warp < warps; warp++) {
-    assign_tuple(
-        emitter, total,
-        combine(emitter, total, elements_of(emitter, arrays, spell(emitter, "%s + %d", first, warp))));
-  }
+  pool_in_warp(emitter, phase, total, width, width * stretches);
 }
 
-// Unless every thread keeps the result, only the first warp of the lanes gets it.
+// Leaves the total of result `lane % width` in `totals[0]`. Unless every thread keeps the result, only the
+// first warp of the lanes gets it.
 static void pool_across_warps(Emitter *emitter, const Phase *phase, Tuple *totals, Layout layout) {
-  Tuple *arrays = share_totals(emitter, totals, layout);
+  pool_results_in_warp(emitter, phase, totals, layout.results_width);
+  Tuple arrays = share_totals(emitter, totals[0], layout);
   bool all_need_it = is_uniform(emitter, phase) && layout.lanes == block_lanes(emitter, layout);
   open_scope(emitter, all_need_it ? "if (1)" : "if (TR_THREAD %% %d < 32)", block_lanes(emitter, layout));
-  for (int which = 0; which < layout.results_width; which++) {
-    gather_total(emitter, phase, totals[which], arrays[which], block_lanes(emitter, layout) / WARP_THREADS);
-  }
+  gather_total(emitter, phase, totals[0], arrays, block_lanes(emitter, layout) / WARP_THREADS,
+               layout.results_width);
   close_scope(emitter);
 }
 
@@ -228,17 +247,18 @@ static void pool_across_blocks(Emitter *emitter, const Phase *phase, Tuple total
                              spell(emitter, "TR_THREAD %% %d * %d + %d", lanes, blocks / lanes, which));
     assign_tuple(emitter, total, which ? combine(emitter, total, next) : next);
   }
-  pool_in_warp(emitter, phase, total, lanes);
+  pool_in_warp(emitter, phase, total, 1, lanes);
 }
 
 static void reduce_results(Emitter *emitter, const Phase *phase, Layout layout, const Index *local,
                            const Index *lane, Tuple *totals) {
   reduce_in_lane(emitter, phase, layout, local, lane, totals);
-  for (int which = 0; which < layout.results_width; which++) {
-    pool_in_warp(emitter, phase, totals[which], (int)smaller(layout.lanes, WARP_THREADS));
-  }
   if (block_lanes(emitter, layout) > WARP_THREADS) {
     pool_across_warps(emitter, phase, totals, layout);
+  } else {
+    for (int which = 0; which < layout.results_width; which++) {
+      pool_in_warp(emitter, phase, totals[which], 1, block_lanes(emitter, layout));
+    }
   }
   if (layout.lanes > block_lanes(emitter, layout)) {
     pool_across_blocks(emitter, phase, totals[0]);
@@ -270,7 +290,11 @@ void reduce_on_gpu(Emitter *emitter, const Phase *phase, int64_t results) {
     const Index *local =
         index_affine(context, index_assume(context, group, 0, groups - 1), layout.results_width, 0);
     reduce_results(emitter, phase, layout, local, lane, totals);
-    emitter->store_test = first_lane_test(emitter, rounds.item, layout.lanes, groups);
-    store_totals(emitter, phase, totals, local, layout.results_width);
+    // Pooling across warps has dealt the results out to the first lanes.
+    int holders = block_lanes(emitter, layout) > WARP_THREADS ? layout.results_width : 1;
+    emitter->store_test =
+        first_lane_test(emitter, index_divide(context, rounds.item, holders), layout.lanes / holders, groups);
+    store_totals(emitter, phase, totals, index_add(context, local, index_remainder(context, lane, holders)),
+                 layout.results_width / holders);
   }
 }

@@ -41,7 +41,7 @@ static const Index *open_whole_rounds(Emitter *emitter, Rounds *rounds, int64_t 
     return open_nest(emitter, rounds, whole, rounds->axes ? rounds->axes->rank : 0);
   }
   rounds->open_scopes++;
-  return open_count(emitter, whole, rounds->most_unrolled >= GPU_UNROLL ? GPU_UNROLL : 1).index;
+  return open_count(emitter, whole, (int)larger(1, smaller(GPU_UNROLL, rounds->most_unrolled))).index;
 }
 
 // Opens a test that leaves the first workers, and returns the worker with the range that it then has.

@@ -174,7 +174,8 @@ static void choose_gpu_team(Plan *plan, Part *part) {
   }
   widen_columns(target, part, &demand);
   int64_t most = part->batch > 2 * target->processors ? MOST_BLOCK_THREADS / 2 : MOST_BLOCK_THREADS;
-  int64_t threads = power_of_two_at_least(divide_up(demand.span, load));
+  // With a full load, a thread takes half as much again rather than have fellows that are half idle.
+  int64_t threads = power_of_two_at_least(divide_up(demand.span, load == FULL_LOAD ? load * 3 / 2 : load));
   if (demand.heaviest->phase->lanes > 1) {
     threads = power_of_two_at_least(demand.lanes);
   }

@@ -53,3 +53,9 @@ def test_only_a_short_kernel_starts_early_and_fetches_what_it_reads_whole(progra
     assert "  TR_PREFETCH(0, 4096, " in source(4096)
     assert source(4096).count("  TR_PREFETCH(") == 1
     assert "TR_AWAIT_INPUTS" not in source(1 << 24)
+
+
+def test_columns_that_are_pooled_side_by_side_keep_their_order(program, platform):
+    made = program(lambda x: (x.argmax(0), x.argmin(0)), whole(2048, 64))
+    made.check(platform)
+    assert "8 x block" in made.plan("shim")
