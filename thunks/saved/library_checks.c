@@ -5,6 +5,8 @@
 #include "device/matrix_layout.h"
 #include "thunks/saved/checks.h"
 
+enum { MOST_USES = 12 }; // Attention's gradient has that many.
+
 // What a call does with one argument.
 typedef struct {
   ElementType type;
@@ -14,10 +16,16 @@ typedef struct {
 
 typedef struct {
   int count;
-  Use items[MAX_MATRIX_ARGUMENTS];
+  Use items[MOST_USES];
 } Uses;
 
 #define USES(...) ((Uses){COUNT_OF(((Use[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+static void add_use(Uses *uses, bool is_there, Use use) {
+  if (is_there) {
+    uses->items[uses->count++] = use;
+  }
+}
 
 static Status check_use(Use use, Slice slice) {
   int64_t element_bytes = type_bytes(use.type);
@@ -64,10 +72,12 @@ static Status check_product(const MatrixProduct *product, Slices arguments) {
              is_matrix(product->right, product->depth, product->columns),
          "a product has sizes that no library takes");
   double results = (double)product->batch * (double)product->rows * (double)product->columns;
-  return check_uses(USES({type, reach(product->left, product->batch, product->rows, product->depth)},
-                         {type, reach(product->right, product->batch, product->depth, product->columns)},
-                         {product->result_type, results, true}),
-                    arguments);
+  Uses uses = USES({type, reach(product->left, product->batch, product->rows, product->depth)},
+                   {type, reach(product->right, product->batch, product->depth, product->columns)});
+  add_use(&uses, product->epilogue.adds_bias, (Use){product->result_type, (double)product->columns});
+  add_use(&uses, product->epilogue.adds_matrix, (Use){product->result_type, results});
+  add_use(&uses, true, (Use){product->result_type, results, true});
+  return check_uses(uses, arguments);
 }
 
 // ---- Factorisations and solves
@@ -148,10 +158,79 @@ static Status check_transform(const FourierTransform *transform, Slices argument
   return check_uses(USES({source, elements}, {result, frequencies, true}), arguments);
 }
 
+// ---- Attention and convolutions
+
+static double row_count(RowSizes rows) {
+  return (double)rows.batch * (double)rows.heads * (double)rows.queries;
+}
+
+static bool broadcasts_to(RowSizes own, RowSizes whole) {
+  return (own.batch == 1 || own.batch == whole.batch) && (own.heads == 1 || own.heads == whole.heads) &&
+         (own.queries == 1 || own.queries == whole.queries);
+}
+
+static Use strided_heads(ElementType type, HeadStrides strides, RowSizes rows, int64_t width) {
+  MatrixStrides outer = {strides.batch, strides.position, strides.head};
+  return (Use){type, reach(outer, rows.batch, rows.queries, rows.heads) + (double)(width - 1)};
+}
+
+static Status check_attention(const Attention *attention, bool is_gradient, Slices arguments) {
+  ElementType type = attention->type;
+  Scoring scoring = attention->scoring;
+  RowSizes queries = attention->rows;
+  RowSizes keys = {queries.batch, attention->key_heads, attention->keys};
+  EXPECT(row_count(queries) > 0 && queries.heads % keys.heads == 0 && scoring.scale > 0 &&
+             (!scoring.has_limits || broadcasts_to(attention->limit_rows, queries)) &&
+             (!scoring.has_bias || broadcasts_to(attention->bias_rows, queries)),
+         "an attention has sizes that no library takes");
+  double key_width = (double)attention->key_width;
+  double value_width = (double)attention->value_width;
+  Uses uses = USES(strided_heads(type, attention->query_strides, queries, attention->key_width),
+                   strided_heads(type, attention->key_strides, keys, attention->key_width),
+                   strided_heads(type, attention->value_strides, keys, attention->value_width));
+  add_use(&uses, scoring.has_limits, (Use){type, row_count(attention->limit_rows) * (double)keys.queries});
+  add_use(&uses, scoring.has_bias, (Use){TYPE_F32, row_count(attention->bias_rows) * (double)keys.queries});
+  add_use(&uses, scoring.has_bias, (Use){TYPE_F32, row_count(attention->bias_rows)});
+  add_use(&uses, is_gradient,
+          strided_heads(type, attention->gradient_strides, queries, attention->value_width));
+  add_use(&uses, true, (Use){type, row_count(queries) * value_width, !is_gradient});
+  add_use(&uses, true, (Use){TYPE_F32, row_count(queries), !is_gradient});
+  add_use(&uses, is_gradient, (Use){type, row_count(queries) * key_width, true});
+  add_use(&uses, is_gradient, (Use){type, row_count(keys) * key_width, true});
+  add_use(&uses, is_gradient, (Use){type, row_count(keys) * value_width, true});
+  return check_uses(uses, arguments);
+}
+
+// The library checks that the three arrays' sizes agree.
+static Status check_convolution(const LibraryConvolution *convolution, Slices arguments) {
+  int64_t group_features = convolution->input_features / convolution->groups;
+  double outputs = (double)convolution->output_features;
+  ConvolutionPass pass = convolution->pass;
+  Use input = {convolution->type, (double)convolution->batch * (double)convolution->input_features,
+               pass == CONVOLUTION_INPUT_GRADIENT};
+  Use filter = {convolution->type, outputs * (double)group_features, pass == CONVOLUTION_FILTER_GRADIENT};
+  Use output = {convolution->type, (double)convolution->batch * outputs, pass == CONVOLUTION_FORWARD};
+  for (int axis = 0; axis < convolution->rank; axis++) {
+    input.elements *= (double)convolution->input_sizes[axis];
+    filter.elements *= (double)convolution->filter_sizes[axis];
+    output.elements *= (double)convolution->output_sizes[axis];
+  }
+  EXPECT(input.elements > 0 && filter.elements > 0 && output.elements > 0, "a convolution is empty");
+  if (pass == CONVOLUTION_FORWARD) {
+    return check_uses(USES(input, filter, output), arguments);
+  }
+  return check_uses(input.written ? USES(output, filter, input) : USES(input, output, filter), arguments);
+}
+
 Status check_library_call(const LibraryCall *call, Slices arguments) {
   switch (call->routine) {
   case LIBRARY_MATRIX_PRODUCT:
     return check_product(&call->product, arguments);
+  case LIBRARY_ATTENTION:
+  case LIBRARY_ATTENTION_GRADIENT:
+    return check_attention(&call->attention, call->routine == LIBRARY_ATTENTION_GRADIENT, arguments);
+  case LIBRARY_CONVOLUTION:
+    return check_convolution(&call->convolution, arguments);
   case LIBRARY_FFT:
     return check_transform(&call->transform, arguments);
   case LIBRARY_CHOLESKY:
