@@ -80,17 +80,19 @@ static void add_parameters(Launch *launch, Emitter *emitter, Signature *signatur
   }
 }
 
-// A warp has 8 rows of 4 threads.
+// A warp has 8 rows of 4 threads, unless the tile has fewer rows.
 static void print_tiled_identity(Text *text, const Part *part, const char *type) {
-  int64_t across = divide_up(part->tiled_columns, TILE_COLUMNS);
-  int64_t down = divide_up(part->tiled_rows, TILE_ROWS);
+  int height = tile_height(part->tiled_rows);
+  int width = TILE_THREADS / height;
+  int64_t across = divide_up(part->tiled_columns, width);
+  int64_t down = divide_up(part->tiled_rows, height);
   text_append(
       text, "  const %s row = (%s)((u32)block / %" PRId64 "u %% %" PRId64 "u) * %d + TR_THREAD / 4 %% %d;\n",
-      type, type, across, down, TILE_ROWS, TILE_ROWS);
+      type, type, across, down, height, height);
   text_append(text,
               "  const %s column = (%s)((u32)block %% %" PRId64
               "u) * %d + TR_THREAD / %d * 4 + TR_THREAD %% 4;\n",
-              type, type, across, TILE_COLUMNS, 4 * TILE_ROWS);
+              type, type, across, width, 4 * height);
   text_append(text, "  if (row >= %" PRId64 " || column >= %" PRId64 ") { return; }\n", part->tiled_rows,
               part->tiled_columns);
   text_append(text,

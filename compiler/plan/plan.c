@@ -115,10 +115,16 @@ double phase_work(const Phase *phase) {
   }
 }
 
+int tile_height(int64_t tiled_rows) {
+  return (int)smaller(WARP_THREADS, power_of_two_at_least(tiled_rows));
+}
+
 int64_t part_blocks(const Part *part) {
   if (part->tiled_rows) {
     int64_t matrices = part->batch / part->tiled_rows / part->tiled_columns;
-    return matrices * divide_up(part->tiled_rows, TILE_ROWS) * divide_up(part->tiled_columns, TILE_COLUMNS);
+    int height = tile_height(part->tiled_rows);
+    return matrices * divide_up(part->tiled_rows, height) *
+           divide_up(part->tiled_columns, TILE_THREADS / height);
   }
   return divide_up((part->batch - part->first_team) * part->threads, part->block_threads);
 }

@@ -217,7 +217,7 @@ typedef struct {
   Steps steps;
 } Plan;
 
-enum { WARP_THREADS = 32, MOST_BLOCK_THREADS = 1024, TILE_ROWS = 32, TILE_COLUMNS = 8 };
+enum { WARP_THREADS = 32, MOST_BLOCK_THREADS = 1024, TILE_THREADS = 256 };
 
 // The plan borrows all three.
 Plan *plan_create(Module *module, const Target *target, LoopRules *loop_rules);
@@ -250,6 +250,7 @@ bool access_is_in_step(const Phase *phase, const Access *access);
 // A rough count of the instructions that a phase takes.
 double phase_work(const Phase *phase);
 
+int tile_height(int64_t tiled_rows);
 int64_t part_blocks(const Part *part);
 int64_t part_stride(const Part *part, const Storage *storage);
 const char *team_name(TeamKind team);

@@ -6,7 +6,7 @@
 enum {
   ACCESS_BYTES = 16,
   MOST_WIDTH = 8,
-  BLOCK_THREADS = TILE_ROWS * TILE_COLUMNS,
+  BLOCK_THREADS = TILE_THREADS,
   SHORT_ROW = 16,    // One thread reduces it.
   THREAD_POINTS = 8, // A team of one thread has at most so many points of a phase.
   SERIAL_MATRIX = 8, // One thread factors it, in registers.
@@ -85,6 +85,25 @@ static Demand measure_demand(const Part *part, int64_t busy_threads) {
   return demand;
 }
 
+// How many of `width` neighbouring points a map can store at once. A thread should take no more, or each of
+// a warp's stores would be spread over many sectors.
+static int stored_run(Plan *plan, const Phase *phase, int64_t width) {
+  const Axes *domain = &phase->domain;
+  FOR_EACH (store, phase->stores) {
+    if (domain->count == 1 || index_factor(store->index, axes_innermost(domain)) != 1) {
+      continue;
+    }
+    const Index *offset = index_add_scaled(&plan->indices, store->index, domain->flat, -1);
+    width = common_divisor(width, offset->constant);
+    for (int position = 0; position < offset->count; position++) {
+      Addend addend = offset->addends[position];
+      width =
+          common_divisor(width, common_divisor(addend.factor, index_factor(domain->flat, addend.atom->self)));
+    }
+  }
+  return (int)width;
+}
+
 // Each thread takes a few neighbouring points, when there are enough to go round.
 static void choose_thread_team(Part *part, Demand demand, int64_t busy_threads) {
   const Axes *domain = &demand.heaviest->phase->domain;
@@ -113,19 +132,20 @@ static void choose_thread_team(Part *part, Demand demand, int64_t busy_threads) 
 
 // For a map that reads a large array across the direction in which it writes.
 static void tile_if_transposing(Plan *plan, Part *part, const Step *step) {
-  enum { LEAST_TEAMS = 1 << 12 };
+  enum { LEAST_TEAMS = 1 << 12, FEWEST_ROWS = 3 };
   const Axes *domain = &step->phase->domain;
   int64_t each = domain->count / part->batch;
   FOR_EACH (access, step->accesses) {
     if (step->phase->kind != PHASE_MAP || part->batch < LEAST_TEAMS ||
         2 * access->storage->count < domain->count ||
-        index_step(&plan->indices, access->index, axes_innermost(domain)) < TILE_COLUMNS) {
+        index_step(&plan->indices, access->index, axes_innermost(domain)) < FEWEST_ROWS) {
       continue;
     }
     int64_t stride = domain->count;
     for (int axis = 0; axis < domain->rank; axis++) {
       stride /= domain->sizes[axis];
-      if (2 * domain->sizes[axis] >= TILE_ROWS && stride % each == 0 && 2 * stride / each >= TILE_COLUMNS &&
+      if (domain->sizes[axis] >= FEWEST_ROWS && stride % each == 0 &&
+          2 * stride / each >= TILE_THREADS / tile_height(domain->sizes[axis]) &&
           index_step(&plan->indices, access->index, domain->variables[axis]) == 1) {
         part->tiled_rows = domain->sizes[axis];
         part->tiled_columns = stride / each;
@@ -157,6 +177,9 @@ static void choose_gpu_team(Plan *plan, Part *part) {
   Demand demand = measure_demand(part, busy_threads);
   bool cooperates = demand.reduces || demand.lanes;
   if (!cooperates && (demand.span == 1 || (demand.span <= THREAD_POINTS && part->batch >= MANY_TEAMS))) {
+    if (demand.heaviest->phase->kind == PHASE_MAP) {
+      demand.width = stored_run(plan, demand.heaviest->phase, demand.width);
+    }
     choose_thread_team(part, demand, busy_threads);
     tile_if_transposing(plan, part, demand.heaviest);
     return;

@@ -89,6 +89,8 @@ STRAIGHT = {
         "20167 x thread",
     ),
     "tiled transpose": (lambda x: x.transpose(0, 2, 1) + 1, [whole(3, 100, 77)], "x thread"),
+    "narrow transpose": (lambda x: x.transpose(0, 2, 1) + 1, [whole(2, 3001, 5)], "x thread"),
+    "pieces of odd rows": (lambda x: jnp.concatenate([x, x * 2], 1), [whole(6309, 5)], "map [6309,5]"),
     "pieces": (
         lambda x: jnp.concatenate([x * k for k in range(7)], 1)[:, ::-1],
         [whole(30, 9)],
