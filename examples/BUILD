@@ -11,3 +11,10 @@ cc_binary(
     copts = ["-Iapi"],
     deps = ["//api"],
 )
+
+cc_binary(
+    name = "load",
+    srcs = ["load.c"],
+    copts = ["-Iapi"],
+    deps = ["//api"],
+)

@@ -8,6 +8,7 @@ import time
 import jax
 import jax.numpy as jnp
 import numpy as np
+
 from jax_plugins import troupe
 
 STEPS = 1000
