@@ -18,6 +18,7 @@ typedef enum {
   MESSAGE_RECHECK,    // A future of another actor's, for which jobs wait, is done.
   MESSAGE_NOTIFIED,   // Gives the Future of a job whose work may have moved on.
   MESSAGE_SETTLE,     // Gives a Future, to complete once all earlier frees have taken effect.
+  MESSAGE_COLLECT,    // There are buffers that nobody holds.
   MESSAGE_SHUT_DOWN,  // Gives a Future, to complete once all jobs have been cancelled and have ended.
   MESSAGE_FAULT,      // The device has a fault from which it cannot recover.
 

@@ -16,6 +16,11 @@ Buffer *buffer_create(Station *station, Shape shape, Future *future) {
   return buffer;
 }
 
+void buffer_borrow_memory(Buffer *buffer, void *address, Notice release) {
+  buffer->is_foreign = true;
+  buffer->allocation = device_borrow(address, shape_bytes(buffer->shape), release);
+}
+
 Buffer *buffer_retain(Buffer *buffer) {
   atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
   return buffer;
@@ -25,11 +30,19 @@ void buffer_release(Buffer *buffer) {
   if (atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) != 1) {
     return;
   }
-  _Atomic(Buffer *) *discarded = &buffer->station->discarded;
+  if (buffer->is_foreign) {
+    device_free(buffer->allocation);
+    buffer->allocation = NULL;
+  }
+  Station *station = buffer->station;
+  _Atomic(Buffer *) *discarded = &station->discarded;
   Buffer *newest = atomic_load_explicit(discarded, memory_order_relaxed);
   do {
     buffer->next_discarded = newest;
   } while (!atomic_compare_exchange_weak(discarded, &newest, buffer));
+  if (!newest && station->runtime->has_allocator) {
+    actor_tell(&station->actor, (Message){MESSAGE_COLLECT}); // Its owner may be waiting for the memory.
+  }
 }
 
 static void destroy_buffer(Buffer *buffer) {

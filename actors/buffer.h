@@ -5,6 +5,8 @@
 #include "actors/runtime.h"
 #include "hlo/shape.h"
 
+enum { LABEL_NAME_BYTES = 40 };
+
 // The public interface hands these out as `troupe_buffer`.
 struct troupe_buffer {
   atomic_int references;
@@ -23,6 +25,11 @@ struct troupe_buffer {
   Buffer **size_buffers;
   atomic_bool has_real_sizes;
   bool is_being_donated; // For the thread that owns the handle, to see it named twice in one call.
+  // Its memory is the host program's. It has that from the start, and no result takes it over.
+  bool is_foreign;
+  MemoryLabel label;
+  char program_name[LABEL_NAME_BYTES]; // For the label, since a result may outlive its program.
+
   Shape shape;
   int64_t sizes[];
 };
@@ -30,6 +37,9 @@ struct troupe_buffer {
 // Copies the shape and takes over a reference to the future. It has two references: the handle's and the
 // job's.
 Buffer *buffer_create(Station *station, Shape shape, Future *future);
+
+// Gives a new buffer memory of the host program's, and the notice for when nobody uses that any more.
+void buffer_borrow_memory(Buffer *buffer, void *address, Notice release);
 
 // Its station, or NULL while its job may still be with the scheduler. Callable from any thread.
 static inline Station *buffer_settled_station(const Buffer *buffer) {

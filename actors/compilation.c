@@ -3,6 +3,7 @@
 #include "actors/loader.h"
 #include "actors/saved_build.h"
 #include "compiler/compiler.h"
+#include "device/host_functions.h"
 #include "interpreter/interpreter.h"
 
 static Shape copy_shape(Arena *arena, Shape shape) {
@@ -189,6 +190,7 @@ Status compilation_start(Runtime *runtime, const Source *source, SavedBuild **sa
                          Compilation **out_compilation) {
   ImportOptions import = options->import;
   import.evaluate = interpret_op;
+  import.has_function = host_function_exists;
   Compilation *first = NULL;
   Compilation **next = &first;
   for (int kind = 0; kind < runtime->devices.count; kind++) {
@@ -197,6 +199,7 @@ Status compilation_start(Runtime *runtime, const Source *source, SavedBuild **sa
     }
     import.platform = runtime->devices.items[kind]->platform->name;
     const SavedBuild *build = saved ? saved[kind] : NULL;
+    import.functions = runtime->devices.items[kind];
     Module *module = NULL;
     if (build) {
       module = build->executable->module;

@@ -463,6 +463,9 @@ static void receive(void *state, Message message) {
   case MESSAGE_FAULT:
     cancel_all(actor, status_copy(actor->station->fault));
     break;
+  case MESSAGE_COLLECT:
+    buffers_collect(actor->station);
+    break;
   case MESSAGE_SETTLE:
     buffers_collect(actor->station);
     future_complete(future, NULL);

@@ -2,6 +2,7 @@
 
 #include "actors/crew.h"
 #include "actors/job_feeds.h"
+#include "actors/meetings.h"
 #include "actors/scheduler.h"
 #include "base/memory.h"
 
@@ -110,6 +111,7 @@ void job_complete(Job *job, Status status) {
   }
   compilation_release(job->compilation);
   device_free(job->staging);
+  job_end_meetings(job);
   if (job->owns_host_data) {
     memory_free(job->host_data);
   }

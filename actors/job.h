@@ -15,6 +15,7 @@ typedef enum {
   JOB_UPLOAD,   // One output.
   JOB_DOWNLOAD, // One input.
   JOB_COPY,     // One input, which may be on another device, and one output.
+  JOB_MEETING,  // Only meets a stream of the host program's, after an input or before a foreign output.
 } JobKind;
 
 typedef enum {
@@ -64,6 +65,13 @@ typedef struct {
   VECTOR(FeedLink) feed_links;
   bool only_loads;        // It ends once its program has been loaded.
   int64_t uploaded_bytes; // Of the uploads that it is the first to read.
+
+  // For a run or a meeting.
+  Event *awaited;               // NULL, or a mark in a foreign stream, which its work follows.
+  Event *signal;                // NULL, or an event of the submitter's for a meeting to record.
+  Future *signalled;            // Done once it has, or never will.
+  bool has_destinations;        // Some of its outputs may be foreign.
+  Allocation **argument_copies; // NULL, or by input: a copy, if such an output would overwrite it.
 
   // For a copy.
   int64_t size;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "actors/job_feeds.h"
+#include "actors/meetings.h"
 #include "actors/placement.h"
 #include "base/integers.h"
 #include "base/memory.h"
@@ -29,7 +30,8 @@ static int64_t output_bytes(const Job *job, int position) {
 // run gets a copy instead: waiting for a reader that stands at a feed could take for ever.
 static Buffer *find_donor(const Job *job, int position) {
   int parameter = job->kind == JOB_RUN ? job->compilation->executable->results.items[position].donor : -1;
-  if (parameter < 0 || !job->inputs[parameter].is_donated) {
+  if (parameter < 0 || !job->inputs[parameter].is_donated || job->inputs[parameter].buffer->is_foreign ||
+      job->outputs[position]->is_foreign) {
     return NULL;
   }
   Buffer *donor = job->inputs[parameter].buffer;
@@ -41,7 +43,8 @@ int64_t work_memory(const Job *job) {
   int64_t bytes =
       job->kind == JOB_RUN ? job->compilation->executable->temporary_bytes + job->uploaded_bytes : 0;
   for (int position = 0; position < job->output_count; position++) {
-    if (!find_donor(job, position) && __builtin_add_overflow(bytes, output_bytes(job, position), &bytes)) {
+    if (!job->outputs[position]->is_foreign && !find_donor(job, position) &&
+        __builtin_add_overflow(bytes, output_bytes(job, position), &bytes)) {
       return INT64_MAX;
     }
   }
@@ -52,9 +55,13 @@ int64_t work_memory(const Job *job) {
 static void give_back_memory(Job *job) {
   for (int position = 0; position < job->output_count; position++) {
     Buffer *output = job->outputs[position];
+    if (output->is_foreign) {
+      continue;
+    }
     Buffer *donor = find_donor(job, position);
     if (donor && !donor->allocation) {
       donor->allocation = output->allocation;
+      donor->allocation->label = &donor->label;
     } else {
       device_free(output->allocation);
     }
@@ -62,17 +69,35 @@ static void give_back_memory(Job *job) {
   }
 }
 
+static void label_output(const Job *job, Buffer *output) {
+  Shape shape = output->shape;
+  output->label = (MemoryLabel){job->kind == JOB_UPLOAD ? "an upload" : "a copy", NULL, shape.type,
+                                shape.rank, shape.sizes};
+  if (job->kind == JOB_RUN) {
+    output->label.role = "a result";
+    output->label.program =
+        strncpy(output->program_name, job->compilation->interface.name, LABEL_NAME_BYTES - 1);
+  }
+  atomic_store_explicit(&output->allocation->label, &output->label, memory_order_release);
+}
+
+static Status allocate_output(Job *job, int position) {
+  Buffer *output = job->outputs[position];
+  Buffer *donor = find_donor(job, position);
+  if (donor) {
+    output->allocation = donor->allocation;
+    donor->allocation = NULL;
+  } else {
+    TRY(device_allocate(job->station->device, MEMORY_DEVICE, output_bytes(job, position),
+                        &output->allocation));
+  }
+  label_output(job, output);
+  return NULL;
+}
+
 Status work_allocate(Job *job) {
   for (int position = 0; position < job->output_count; position++) {
-    Buffer *output = job->outputs[position];
-    Buffer *donor = find_donor(job, position);
-    if (donor) {
-      output->allocation = donor->allocation;
-      donor->allocation = NULL;
-      continue;
-    }
-    Status status = device_allocate(job->station->device, MEMORY_DEVICE, output_bytes(job, position),
-                                    &output->allocation);
+    Status status = job->outputs[position]->is_foreign ? NULL : allocate_output(job, position);
     if (status) {
       give_back_memory(job);
       return status;
@@ -91,6 +116,7 @@ static Status start_run(Workbench *bench, Job *job) {
     VECTOR_PUSH(NULL, bench->addresses, NULL);
   }
   int argument_count = bench->addresses.count;
+  TRY(job_set_arguments_apart(job, bench->addresses.items));
   TRY(work_allocate(job));
   for (int position = 0; position < job->output_count; position++) {
     VECTOR_PUSH(NULL, bench->addresses, job->outputs[position]->allocation->address);
@@ -105,10 +131,16 @@ static Status start_run(Workbench *bench, Job *job) {
   }
   if (status) {
     give_back_memory(job);
-  } else if (job_has_feeds(job)) {
+    return status;
+  }
+  if (job_has_feeds(job)) {
     job_bind_feeds(job);
   }
-  return status;
+  status = job_issue_preamble(job, bench->stream);
+  if (status) {
+    run_cancel(job->run, status); // Some of it may be in flight.
+  }
+  return NULL;
 }
 
 static Status take_event(Workbench *bench, Event **out_event) {
@@ -121,6 +153,9 @@ static Status take_event(Workbench *bench, Event **out_event) {
 
 static Status issue_copy(Workbench *bench, Job *job) {
   const Platform *platform = bench->device->platform;
+  if (job->kind == JOB_MEETING) {
+    TRY(job_meet(job, bench->stream));
+  }
   const Allocation *source = job->input_count ? job->inputs[0].buffer->allocation : job->staging;
   const Allocation *destination = job->output_count ? job->outputs[0]->allocation : job->staging;
   if (job->size > 0) {
@@ -139,6 +174,7 @@ static Status start_copy(Workbench *bench, Job *job) {
   TRY(work_allocate(job));
   Status status = issue_copy(bench, job);
   if (status) {
+    status_free(bench->device->platform->synchronize(bench->stream)); // The copy may be in flight.
     give_back_memory(job);
   }
   return status;

@@ -60,6 +60,7 @@ struct troupe_runtime {
   Actor scheduler;
   CompileActor *compile_actors;
   int compile_actor_count;
+  bool has_allocator; // The host program's, for device memory.
   atomic_bool is_closing;
   void *device_descriptions; // For the public interface. They are freed with the runtime.
   pthread_mutex_t lock;

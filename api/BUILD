@@ -1,5 +1,12 @@
 exports_files(["troupe.h"])
 
+# For programs that load the library themselves.
+cc_library(
+    name = "header",
+    hdrs = ["troupe.h"],
+    visibility = ["//visibility:public"],
+)
+
 cc_library(
     name = "api",
     srcs = glob(
@@ -14,6 +21,7 @@ cc_library(
     deps = [
         "//actors",
         "//base",
+        "//device",
         "//hlo",
         "//queues",
         "//thunks",
@@ -26,6 +34,8 @@ cc_binary(
     linkopts = [
         "-Wl,-rpath,$$ORIGIN",
         "-Wl,-soname,libtroupe.so",
+        # Threads that have used jemalloc call it as they end, so dlclose must leave it mapped.
+        "-Wl,-z,nodelete",
         "-Wl,--version-script=$(location exports.lds)",
     ],
     linkshared = True,

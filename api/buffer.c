@@ -51,6 +51,7 @@ troupe_error *troupe_upload(troupe_device *device, const troupe_array *array, tr
   REQUIRE(array);
   REQUIRE(out_buffer);
   TRY(array_check(array));
+  TRY(memory_check());
   Staging staging = {0};
   TRY(stage_array(device, array, &staging));
   Job *job = job_create(JOB_UPLOAD, device, 0, 1);
@@ -113,6 +114,7 @@ troupe_error *troupe_download(troupe_buffer *buffer, void *data, size_t size, tr
   if (needed > 0) {
     REQUIRE(data);
   }
+  TRY(memory_check());
   return hand_out_or_wait(start_download(buffer, data), out_done);
 }
 
@@ -124,6 +126,7 @@ troupe_error *troupe_copy(troupe_buffer *buffer, troupe_device *device, troupe_b
     return status_error(STATUS_INVALID_ARGUMENT, "the buffer and the device belong to different runtimes");
   }
   TRY(buffer_settle_shape(buffer));
+  TRY(memory_check());
   Job *job = job_create(JOB_COPY, device, 1, 1);
   job->inputs[0].buffer = buffer_retain(buffer);
   *out_copy = add_output(job, buffer->shape);
@@ -169,6 +172,11 @@ troupe_device *troupe_buffer_device(const troupe_buffer *buffer) {
 
 troupe_future *troupe_buffer_future(troupe_buffer *buffer) {
   return buffer->future;
+}
+
+troupe_buffer *troupe_buffer_retain(troupe_buffer *buffer) {
+  runtime_retain(buffer->runtime, 1);
+  return buffer_retain(buffer);
 }
 
 void troupe_buffer_free(troupe_buffer *buffer) {

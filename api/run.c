@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/buffer.h"
 #include "api/feed.h"
+#include "api/foreign.h"
 #include "api/program.h"
 #include "base/memory.h"
 
@@ -146,8 +147,10 @@ static Job *create_job(const Call *call, Compilation *compilation) {
   Job *job = job_create(JOB_RUN, station, call->argument_count, results.count);
   job->is_unplaced = !call->options.device && station->runtime->devices.count > 1;
   job->priority = call->options.priority;
+  job->has_destinations = call->options.destinations;
   job->compilation = compilation_retain(compilation_for(compilation, station));
-  int new_handles = results.count - compilation->interface.dynamic_sizes.count;
+  int visible_count = results.count - compilation->interface.dynamic_sizes.count;
+  int new_handles = visible_count;
   for (int position = 0; position < call->argument_count; position++) {
     Buffer *argument = call->arguments[position];
     bool donated = is_donated(call, position);
@@ -159,7 +162,11 @@ static Job *create_job(const Call *call, Compilation *compilation) {
     }
   }
   for (int position = 0; position < results.count; position++) {
-    job_create_output(job, position, results.items[position]);
+    Buffer *result = job_create_output(job, position, results.items[position]);
+    const troupe_array *destinations = call->options.destinations;
+    if (destinations && position < visible_count && destinations[position].data) {
+      buffer_borrow_memory(result, destinations[position].data, (Notice){0});
+    }
   }
   // The count may be negative, but the program's own reference stays.
   runtime_retain(call->program->runtime, new_handles);
@@ -174,6 +181,34 @@ static Job *create_job(const Call *call, Compilation *compilation) {
   return job;
 }
 
+// The device must have been settled.
+static Status check_destinations(const Call *call, const Compilation *compilation) {
+  const Interface *interface = &compilation->interface;
+  int count = call->options.destinations ? interface->results.count - interface->dynamic_sizes.count : 0;
+  for (int position = 0; position < count; position++) {
+    const troupe_array *array = &call->options.destinations[position];
+    if (array->data) {
+      TRY(status_context(
+          foreign_check_destination(call->options.device, array, interface->results.items[position]),
+          "the destination of result %d", position));
+    }
+  }
+  return NULL;
+}
+
+// A run of one device's, which may have to stay with its arguments.
+static Status prepare_job(Call *call, Compilation *compilation, Job **out_job) {
+  if (compilation->interface.feeds.count > 0 || call->options.destinations || call->options.stream) {
+    TRY(settle_device(call, 0));
+  }
+  TRY(check_destinations(call, compilation));
+  Event *awaited = NULL;
+  TRY(foreign_mark(call->options.device, call->options.stream, &awaited));
+  *out_job = create_job(call, compilation);
+  (*out_job)->awaited = awaited;
+  return NULL;
+}
+
 static Status read_call(Call *call, const troupe_participant *participant, int result_count) {
   troupe_buffer *const *arguments = participant->arguments;
   troupe_buffer **out_results = participant->out_results;
@@ -185,7 +220,8 @@ static Status read_call(Call *call, const troupe_participant *participant, int r
   }
   call->arguments = arguments;
   TRY(read_options(participant->options, &call->options, sizeof call->options));
-  return check_call(call, result_count);
+  TRY(check_call(call, result_count));
+  return memory_check();
 }
 
 static void hand_out(const Job *job, const troupe_participant *participant, int result_count) {
@@ -217,17 +253,25 @@ troupe_error *troupe_run(troupe_program *program, const troupe_run_options *opti
   Compilation *specialised = NULL;
   TRY(program->compilation ? NULL : specialise(&call, &specialised));
   Compilation *compilation = specialised ? specialised : program->compilation;
-  Status status = compilation->interface.feeds.count > 0 ? settle_device(&call, 0) : NULL;
-  Job *job = status ? NULL : create_job(&call, compilation);
+  Job *job = NULL;
+  Status status = prepare_job(&call, compilation, &job);
   compilation_release(specialised);
   TRY(status);
   hand_out(job, &participant, result_count);
-  job_submit(job);
+  if (call.options.stream) {
+    foreign_submit_and_hold(job, call.options.stream);
+  } else {
+    job_submit(job);
+  }
   return NULL;
 }
 
 static Status seat_participant(Call *calls, int number) {
+  if (calls[number].options.stream) {
+    return status_error(STATUS_UNSUPPORTED, "a run across several devices takes no stream");
+  }
   TRY(settle_device(&calls[number], number));
+  TRY(check_destinations(&calls[number], calls[number].program->compilation));
   const Station *station = calls[number].options.device;
   for (int earlier = 0; earlier < number; earlier++) {
     if (calls[earlier].options.device == station) {

@@ -10,6 +10,8 @@
 #include "api/arguments.h"
 #include "api/debugging.h"
 #include "api/latency_settings.h"
+#include "api/memory_settings.h"
+#include "base/dlpack.h"
 #include "base/integers.h"
 #include "base/memory.h"
 
@@ -35,12 +37,14 @@ static troupe_device_info *describe_devices(const Devices *devices) {
   troupe_device_info *descriptions = memory_allocate(sizeof *descriptions * (size_t)devices->count);
   for (int index = 0; index < devices->count; index++) {
     const Device *device = devices->items[index];
-    descriptions[index] = (troupe_device_info){.index = index,
-                                               .name = device->name,
-                                               .architecture = device->target.architecture,
-                                               .processors = device->target.processors,
-                                               .memory_bytes = device->memory_bytes,
-                                               .platform = device->platform->name};
+    descriptions[index] =
+        (troupe_device_info){.index = index,
+                             .name = device->name,
+                             .architecture = device->target.architecture,
+                             .processors = device->target.processors,
+                             .memory_bytes = device->memory_bytes,
+                             .platform = device->platform->name,
+                             .card = device->dlpack_type == DLPACK_CUDA ? device->card : -1};
   }
   return descriptions;
 }
@@ -54,6 +58,9 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
   const char *platform = settings.platform ? settings.platform : read_variable("TROUPE_PLATFORM");
   LatencySettings latency;
   TRY(read_latency_settings(&settings, &latency));
+  MemoryPolicy policy;
+  TRY(read_memory_settings(&settings, &policy));
+  TRY(memory_check());
   DebugSettings debugging;
   TRY(read_debug_settings(&settings, &debugging));
   Runtime *runtime;
@@ -63,6 +70,10 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
     runtime_close(runtime);
     return status;
   }
+  FOR_EACH (device, runtime->devices) {
+    device_set_memory_policy(device, policy);
+  }
+  runtime->has_allocator = policy.allocator.allocate;
   runtime->device_descriptions = describe_devices(&runtime->devices);
   *out_runtime = runtime;
   return NULL;
@@ -89,6 +100,10 @@ troupe_device *troupe_device_at(troupe_runtime *runtime, int index) {
 const troupe_device_info *troupe_device_describe(const troupe_device *device) {
   const troupe_device_info *descriptions = device->runtime->device_descriptions;
   return &descriptions[device->index];
+}
+
+troupe_runtime *troupe_device_runtime(const troupe_device *device) {
+  return device->runtime;
 }
 
 // Both structs start with the caller's size.

@@ -17,6 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -149,6 +150,17 @@ void troupe_future_free(troupe_future *future);
 
 // ---- Runtimes and devices
 
+// A source of device memory. It is called on any thread, with the device's CUDA context current, for each
+// array and each run's temporaries, and so should be quick. It must work until the last handle has been
+// freed.
+typedef struct {
+  size_t struct_size;
+  // Memory that any stream may use at once, aligned as for `troupe_wrap`. NULL when there is not enough.
+  void *(*allocate)(void *context, int device_index, size_t size);
+  void (*free)(void *context, int device_index, void *address, size_t size); // No work uses it any more.
+  void *context;
+} troupe_allocator;
+
 typedef struct {
   size_t struct_size;
   // "cuda", "cpu" or "interpreter". By default $TROUPE_PLATFORM, else "cuda" if there is a GPU, else "cpu".
@@ -169,6 +181,10 @@ typedef struct {
   // Fails a run whose output owes something to a NaN, and names the op that made it. Programs get much
   // slower. By default off, unless $TROUPE_FIND_NAN is 1.
   bool find_nan;
+  // The most memory that each device takes, in bytes. By default $TROUPE_MEMORY_LIMIT, else all that it has.
+  int64_t memory_limit;
+  const troupe_allocator
+      *allocator; // By default Troupe takes large pieces from the system, and divides them.
 } troupe_runtime_options;
 
 troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime **out_runtime);
@@ -192,9 +208,11 @@ typedef struct {
   int processors;           // Multiprocessors on a GPU, worker threads on the CPU.
   int64_t memory_bytes;     // Slices of a card share its memory.
   const char *platform;
+  int card; // CUDA's number for the GPU that it is, or is a slice of. Otherwise -1.
 } troupe_device_info;
 
 const troupe_device_info *troupe_device_describe(const troupe_device *device);
+troupe_runtime *troupe_device_runtime(const troupe_device *device);
 
 typedef struct {
   size_t struct_size; // Set by the caller.
@@ -367,8 +385,60 @@ troupe_device *troupe_buffer_device(const troupe_buffer *buffer);
 // Done when the buffer has its contents. The results of a run share the run's future.
 troupe_future *troupe_buffer_future(troupe_buffer *buffer);
 
+// Gives another handle to the same buffer. While both exist, donating one costs a copy.
+troupe_buffer *troupe_buffer_retain(troupe_buffer *buffer);
+
 // The memory is reused once earlier work has finished with it.
 void troupe_buffer_free(troupe_buffer *buffer);
+
+// ---- The caller's own memory and streams
+//
+// A `stream` is a CUstream or a cudaStream_t of the device's card. NULL means none, so CUDA's default stream
+// is written TROUPE_DEFAULT_STREAM. A CPU device takes no notice of streams, and its calls wait instead.
+
+#define TROUPE_DEFAULT_STREAM ((void *)1)
+
+typedef struct {
+  size_t struct_size;
+  void *stream; // Its work so far writes the array. Without one, the array must be ready.
+  // Called once, on any thread, when the handles have been freed and no work reads the memory. It must not
+  // wait.
+  void (*release)(void *context);
+  void *release_context;
+} troupe_wrap_options;
+
+// Makes a buffer of an array in the device's memory, with no copy. That must be dense and row-major, aligned
+// to 256 bytes on a GPU and to 16 on the CPU, and unchanged while work reads it. Donation never overwrites
+// it.
+troupe_error *troupe_wrap(troupe_device *device, const troupe_array *array,
+                          const troupe_wrap_options *options, troupe_buffer **out_buffer);
+
+// Like `troupe_buffer_address`, for the stream's later work: that is held back until the buffer has its
+// contents, and the call waits only until the device has been given all the work. If that work fails
+// afterwards, the buffer's future tells.
+troupe_error *troupe_buffer_address_on_stream(troupe_buffer *buffer, void *stream, const void **out_address);
+
+// Frees the handle, but keeps the memory until the stream's work so far is done.
+troupe_error *troupe_buffer_free_on_stream(troupe_buffer *buffer, void *stream);
+
+struct DLManagedTensorVersioned; // From <dlpack/dlpack.h>.
+
+typedef struct {
+  size_t struct_size;
+  void *stream;     // As for `troupe_wrap`.
+  bool forbid_copy; // Refuse a tensor that needs one.
+} troupe_dlpack_options;
+
+// Consumes a tensor in host memory or on the device's card. It is wrapped if it can be, and otherwise copied.
+// Its deleter is called as a wrapped array's `release` is.
+troupe_error *troupe_from_dlpack(troupe_device *device, struct DLManagedTensorVersioned *tensor,
+                                 const troupe_dlpack_options *options, troupe_buffer **out_buffer);
+
+// Shares the buffer's memory for reading, and waits as `troupe_buffer_address_on_stream` does. The tensor
+// keeps the memory until its deleter is called. By then, work that reads it must be done, unless that is on
+// the default stream, and that stream was given here.
+troupe_error *troupe_to_dlpack(troupe_buffer *buffer, void *stream,
+                               struct DLManagedTensorVersioned **out_tensor);
 
 // ---- Feeds: ordered, bounded queues of items between the host and running programs
 
@@ -440,6 +510,15 @@ typedef struct {
   void *feed_context;        // Must stay valid until the run is done.
   bool handle_only_channels; // The handler serves sends and receives, and the device's feeds the rest.
   int priority;              // Of the runs that wait for room on a device, those with the highest go first.
+  // A run with either of these keeps to its arguments' device, as one with feeds does.
+  // For each result: an array as for `troupe_wrap` to which it is written, or NULL `data`. They must not
+  // overlap each other. One may be a wrapped argument's memory, which costs no copy if the program lets that
+  // result take it over. It must stay valid until the run is done, and unchanged while the result's handle is
+  // in use.
+  const troupe_array *destinations;
+  // The run follows this stream's work so far, and its later work follows the run. So the call waits until
+  // the device has been given all the work. Not for a run across several devices.
+  void *stream;
 } troupe_run_options;
 
 // Checks the arguments against the signature, starts the run, and hands out a buffer for each result.
@@ -462,6 +541,58 @@ typedef struct {
 // time, and all take them in the same order.
 troupe_error *troupe_run_across(troupe_program *program, const troupe_participant *participants,
                                 int participant_count, int argument_count, int result_count);
+
+// ---- Custom calls: the caller's own functions inside programs
+
+// An entry of a call's `backend_config`, in host memory. A number is an s64 or an f64 of rank 0, and a string
+// a list of u8 with a terminator after it. An entry of an inner dictionary is named as in "outer.inner".
+typedef struct {
+  const char *name;
+  troupe_array value;
+} troupe_attribute;
+
+// It is valid until the function returns. The arrays are dense and row-major, in the device's memory. Tokens
+// are left out. An operand is for reading only, unless the program gives a result the same memory.
+typedef struct {
+  int operand_count;
+  const troupe_array *operands;
+  int result_count;
+  const troupe_array *results;
+  int attribute_count;
+  const troupe_attribute *attributes;
+  int device_index;
+  void *stream; // On a GPU, the CUstream or cudaStream_t on which to enqueue the work. Otherwise NULL.
+  troupe_error *(*create_error)(troupe_code code,
+                                const char *message); // For code that is not linked to Troupe.
+} troupe_call;
+
+// NULL when the call has no such attribute.
+static inline const troupe_array *troupe_call_attribute(const troupe_call *call, const char *name) {
+  for (int position = 0; position < call->attribute_count; position++) {
+    if (strcmp(call->attributes[position].name, name) == 0) {
+      return &call->attributes[position].value;
+    }
+  }
+  return NULL;
+}
+
+// Returns NULL, or a new error with which the run fails. It is called on Troupe's threads, several at once,
+// with the device's CUDA context current. It must not wait for work of Troupe's.
+typedef troupe_error *(*troupe_function)(void *context, const troupe_call *call);
+
+typedef struct {
+  size_t struct_size;
+  const char
+      *platform; // Whose devices it is for. By default the runtime's. It may have none in this runtime.
+  void *context; // Must stay valid until the runtime is closed.
+  // For a GPU: it only enqueues work on the stream, and the same work for the same call. That work then joins
+  // the program's CUDA graph, and the function is called only to record it, at times with stand-in addresses.
+  bool is_recordable;
+} troupe_function_options;
+
+// Serves the custom calls with this target, in programs that are compiled or loaded from now on.
+troupe_error *troupe_register_function(troupe_runtime *runtime, const char *target, troupe_function function,
+                                       const troupe_function_options *options);
 
 #pragma GCC visibility pop
 

@@ -1,22 +1,32 @@
 #include "base/arena.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/vector.h"
 
 enum { ALIGNMENT = 16, FIRST_CHUNK = 2048, LARGEST_CHUNK = 1 << 18 };
 
+// It stands before a chunk's contents, and keeps them aligned.
+typedef struct Chunk {
+  _Alignas(ALIGNMENT) struct Chunk *earlier;
+} Chunk;
+
 struct Arena {
-  VECTOR(void *) chunks;
+  Chunk *latest;
   char *next;
   size_t room;
   size_t chunk_size;
 };
 
+static void release_arena(void *arena) {
+  arena_destroy(arena);
+}
+
 Arena *arena_create(void) {
   Arena *arena = memory_allocate(sizeof *arena);
+  memory_set_release(arena, release_arena);
   arena->chunk_size = FIRST_CHUNK;
   return arena;
 }
@@ -25,26 +35,33 @@ void arena_destroy(Arena *arena) {
   if (!arena) {
     return;
   }
-  FOR_EACH (chunk, arena->chunks) {
+  while (arena->latest) {
+    Chunk *chunk = arena->latest;
+    arena->latest = chunk->earlier;
     memory_free(chunk);
   }
-  memory_free(arena->chunks.items);
   memory_free(arena);
 }
 
-static void *keep(Arena *arena, void *chunk) {
-  VECTOR_PUSH(NULL, arena->chunks, chunk);
-  return chunk;
+// Takes over a chunk, or NULL, and returns its contents.
+static void *keep(Arena *arena, Chunk *chunk) {
+  if (!chunk) {
+    return NULL;
+  }
+  memory_set_release(chunk, NULL);
+  chunk->earlier = arena->latest;
+  arena->latest = chunk;
+  return chunk + 1;
 }
 
 void *arena_allocate(Arena *arena, size_t size) {
   size = (size ? size + ALIGNMENT - 1 : ALIGNMENT) / ALIGNMENT * ALIGNMENT;
   if (size > arena->room) {
     if (size > arena->chunk_size / 2) {
-      return keep(arena, memory_allocate(size));
+      return keep(arena, memory_allocate(sizeof(Chunk) + size));
     }
     arena->next = keep(arena, memory_allocate(arena->chunk_size));
-    arena->room = arena->chunk_size;
+    arena->room = arena->chunk_size - sizeof(Chunk);
     arena->chunk_size *= arena->chunk_size < LARGEST_CHUNK ? 2 : 1;
   }
   void *memory = arena->next;
@@ -54,7 +71,10 @@ void *arena_allocate(Arena *arena, size_t size) {
 }
 
 void *arena_try_allocate(Arena *arena, size_t size) {
-  return size < FIRST_CHUNK / 2 ? arena_allocate(arena, size) : keep(arena, memory_try_allocate(size));
+  if (size < FIRST_CHUNK / 2) {
+    return arena_allocate(arena, size);
+  }
+  return size > SIZE_MAX - sizeof(Chunk) ? NULL : keep(arena, memory_try_allocate(sizeof(Chunk) + size));
 }
 
 void *arena_copy(Arena *arena, const void *bytes, size_t size) {

@@ -8,8 +8,9 @@
 static void reserve(Text *text, size_t extra) {
   size_t wanted = text->length + extra + 1;
   if (wanted > text->capacity) {
-    text->capacity = wanted + wanted / 2 + 64;
-    text->bytes = memory_resize(text->bytes, text->capacity);
+    size_t capacity = wanted + wanted / 2 + 64;
+    text->bytes = memory_resize(text->bytes, capacity);
+    text->capacity = capacity;
   }
 }
 

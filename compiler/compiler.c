@@ -1,5 +1,6 @@
 #include "compiler/compiler.h"
 
+#include "base/memory.h"
 #include "compiler/assembly.h"
 #include "compiler/passes/nan_checks.h"
 #include "compiler/passes/passes.h"
@@ -52,17 +53,23 @@ static void plan_and_assemble(Executable *executable, const CompileOptions *opti
   plan_destroy(plan);
 }
 
-Status compile_module(Module *module, const Target *target, const CompileOptions *options,
-                      Executable **out_executable) {
+typedef struct {
+  Module *module;
+  const Target *target;
+  const CompileOptions *options;
+  Executable **out_executable;
+} Compiling;
+
+static Status compile(void *context) {
+  const Compiling *compiling = context;
+  Module *module = compiling->module;
+  const Target *target = compiling->target;
+  const CompileOptions *options = compiling->options;
   if (options->finds_nan) {
     add_nan_checks(module);
   }
   bool is_interpreted = target->kind == TARGET_INTERPRETER;
-  Status status = is_interpreted ? NULL : run_passes(module, target, options);
-  if (status) {
-    module_destroy(module);
-    return status;
-  }
+  TRY(is_interpreted ? NULL : run_passes(module, target, options));
   Executable *executable = executable_create(module, target);
   if (is_interpreted) {
     assemble_interpreted(executable);
@@ -75,6 +82,18 @@ Status compile_module(Module *module, const Target *target, const CompileOptions
   if (options->explanation) {
     explain_executable(options->explanation, executable);
   }
-  *out_executable = executable;
+  *compiling->out_executable = executable;
   return NULL;
+}
+
+Status compile_module(Module *module, const Target *target, const CompileOptions *options,
+                      Executable **out_executable) {
+  if (options->explanation) {
+    text_append_bytes(options->explanation, "", 0); // Its memory is then older than the guard.
+  }
+  Status status = memory_guard(compile, &(Compiling){module, target, options, out_executable});
+  if (status) {
+    module_destroy(module);
+  }
+  return status;
 }

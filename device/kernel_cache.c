@@ -12,6 +12,7 @@
 
 enum {
   GENERATION_BYTES = 32 << 20,
+  GENERATION_BYTES_WITH_FOLDER = 1 << 20, // Reading a file again is quick.
   DISK_BYTES = 512 << 20,
   PRUNING_INTERVAL_BYTES = 16 << 20,
 };
@@ -76,7 +77,7 @@ void kernel_cache_destroy(KernelCache *cache) {
 static void remember(KernelCache *cache, Binary *binary) {
   pthread_mutex_lock(&cache->lock);
   Generation *young = &cache->young;
-  if (young->bytes > GENERATION_BYTES) {
+  if (young->bytes > (cache->folder < 0 ? GENERATION_BYTES : GENERATION_BYTES_WITH_FOLDER)) {
     generation_destroy(&cache->old);
     cache->old = *young;
     *young = generation_create();

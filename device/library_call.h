@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/custom_call.h"
 #include "base/element_type.h"
 #include "base/fourier.h"
 #include "base/layers.h"
@@ -22,6 +23,7 @@ typedef enum {
   LIBRARY_ATTENTION,
   LIBRARY_ATTENTION_GRADIENT,
   LIBRARY_CONVOLUTION,
+  LIBRARY_CUSTOM_CALL,
 } LibraryRoutine;
 
 // In elements. One of `row` and `column` is 1, and the other is at least the size that it steps over.
@@ -136,6 +138,7 @@ typedef struct {
     MatrixBatch matrices;
     Attention attention;
     LibraryConvolution convolution;
+    const CustomCall *custom;
     FourierTransform transform; // A real inverse destroys its operand.
   };
 } LibraryCall;

@@ -2,7 +2,6 @@
 // gets depends on what is free, and not on the order in which it was freed.
 #include "device/memory.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/integers.h"
@@ -16,29 +15,14 @@ enum {
   LEAST_LARGE_PIECE_BYTES = 16 << 20,
   MOST_SPARE_BYTES = 1 << 30,
   PAGE_BYTES = 2 << 20,
+  LEAST_PIECES_IN_LIMIT = 16, // A piece's spare room must not use up much of a limit.
+  HOST_ALIGNMENT = 16,
 };
 
-// Free blocks, by size and then by address.
-typedef VECTOR(struct Block *) Heap;
-
-typedef struct Block {
+typedef struct {
   Allocation allocation;
-  Pool *pool;
-  Heap *heap; // NULL for memory that was reserved for this allocation alone.
-  int64_t bytes;
-  struct Block *before; // Its neighbours in the piece.
-  struct Block *after;
-  bool is_free;
-} Block;
-
-struct Pool {
-  Device *device;
-  MemoryKind kind;
-  pthread_mutex_t lock;
-  Heap small;
-  Heap large;
-  MemoryStatistics statistics;
-};
+  Notice release;
+} Loan;
 
 // The position of the first free block that is not before this size and address.
 static int heap_search(const Heap *heap, int64_t bytes, const void *address) {
@@ -114,20 +98,64 @@ static void merge_and_free(Block *block) {
   mark_free(block);
 }
 
+typedef struct {
+  Pool *pool;
+  void *address; // NULL asks for memory.
+  int64_t bytes;
+} AllocatorCall;
+
+static void call_allocator(void *context) {
+  AllocatorCall *call = context;
+  const Allocator *allocator = &call->pool->policy.allocator;
+  Device *device = call->pool->device;
+  if (!call->address) {
+    call->address = allocator->allocate(allocator->context, device->ordinal, (size_t)call->bytes);
+    if ((uintptr_t)call->address % device_least_alignment(device) == 0) {
+      return;
+    }
+    call->pool->got_misaligned_memory = true;
+  }
+  allocator->free(allocator->context, device->ordinal, call->address, (size_t)call->bytes);
+  call->address = NULL;
+}
+
+// Counts bytes before they are reserved, so that two threads cannot pass the limit together.
+static bool count_reserved(Pool *pool, int64_t bytes) {
+  pthread_mutex_lock(&pool->lock);
+  bool fits = !pool->policy.limit || bytes <= pool->policy.limit - pool->statistics.bytes_reserved;
+  pool->statistics.bytes_reserved += fits ? bytes : 0;
+  pthread_mutex_unlock(&pool->lock);
+  return fits;
+}
+
 // These two are called without the lock, since the platform may take long.
 static Block *reserve_piece(Pool *pool, Heap *heap, int64_t bytes) {
-  void *address = pool->device->platform->reserve(pool->device, pool->kind, bytes);
-  if (!address) {
+  if (!count_reserved(pool, bytes)) {
+    return NULL;
+  }
+  AllocatorCall call = {pool, NULL, bytes};
+  if (pool->policy.allocator.allocate) {
+    device_call_out(pool->device, (Notice){call_allocator, &call});
+  } else {
+    call.address = pool->device->platform->reserve(pool->device, pool->kind, bytes);
+  }
+  if (!call.address) {
+    count_reserved(pool, -bytes);
     return NULL;
   }
   Block *block = memory_allocate(sizeof *block);
-  *block = (Block){.allocation.address = address, .pool = pool, .heap = heap, .bytes = bytes};
+  *block = (Block){.allocation.address = call.address, .pool = pool, .heap = heap, .bytes = bytes};
   return block;
 }
 
 static void release_piece(Block *block) {
-  Device *device = block->pool->device;
-  device->platform->release(device, block->pool->kind, block->allocation.address);
+  Pool *pool = block->pool;
+  if (pool->policy.allocator.free) {
+    AllocatorCall call = {pool, block->allocation.address, block->bytes};
+    device_call_out(pool->device, (Notice){call_allocator, &call});
+  } else {
+    pool->device->platform->release(pool->device, pool->kind, block->allocation.address);
+  }
   memory_free(block);
 }
 
@@ -158,11 +186,10 @@ static int64_t piece_bytes(const Pool *pool, const Heap *heap, int64_t bytes, in
   if (!heap) {
     return bytes;
   }
-  if (heap == &pool->small) {
-    return SMALL_PIECE_BYTES;
-  }
   int64_t growth = larger(LEAST_LARGE_PIECE_BYTES, smaller(reserved / 4, MOST_SPARE_BYTES));
-  return round_up(larger(bytes, growth), PAGE_BYTES);
+  int64_t usual = heap == &pool->small ? SMALL_PIECE_BYTES : round_up(larger(bytes, growth), PAGE_BYTES);
+  int64_t share = round_up(pool->policy.limit / LEAST_PIECES_IN_LIMIT, ALLOCATION_ALIGNMENT);
+  return pool->policy.limit ? larger(bytes, smaller(usual, share)) : usual;
 }
 
 // A new piece with room for `bytes`, or NULL.
@@ -173,7 +200,7 @@ static Block *grow(Pool *pool, Heap *heap, int64_t bytes, int64_t reserved) {
     trim(pool);
   }
   Block *block = reserve_piece(pool, heap, wanted);
-  if (!block) {
+  if (!block && !pool->policy.allocator.allocate) {
     trim(pool);
     block = reserve_piece(pool, heap, bytes);
   }
@@ -199,7 +226,7 @@ static void count_allocation(MemoryStatistics *statistics, int64_t bytes) {
 
 static Block *allocate(Pool *pool, int64_t bytes) {
   Heap *heap = bytes <= LARGEST_SMALL_BYTES ? &pool->small : &pool->large;
-  if (bytes < pool->device->pooled_from) {
+  if (bytes < pool->device->pooled_from || pool->policy.allocator.allocate) {
     heap = NULL;
   }
   pthread_mutex_lock(&pool->lock);
@@ -212,9 +239,11 @@ static Block *allocate(Pool *pool, int64_t bytes) {
       return NULL;
     }
     pthread_mutex_lock(&pool->lock);
-    pool->statistics.bytes_reserved += block->bytes;
   }
   split(block, bytes);
+  block->allocation.label = NULL;
+  block->live_position = pool->live.count;
+  VECTOR_PUSH(NULL, pool->live, block);
   count_allocation(&pool->statistics, bytes);
   pthread_mutex_unlock(&pool->lock);
   return block;
@@ -235,25 +264,47 @@ static bool trim_peers(Device *device) {
 
 Status device_allocate(Device *device, MemoryKind kind, int64_t size, Allocation **out_allocation) {
   Block *block = NULL;
-  if (size <= device->memory_bytes) {
+  if (size <= (kind == MEMORY_PINNED ? host_memory_bytes() : device->memory_bytes)) {
     int64_t bytes = round_up(larger(size, 1), ALLOCATION_ALIGNMENT);
     block = allocate(device->pools[kind], bytes);
     block = !block && trim_peers(device) ? allocate(device->pools[kind], bytes) : block;
   }
   if (!block) {
-    return status_error(STATUS_OUT_OF_MEMORY,
-                        "out of %s memory on %s device %d: %" PRId64 " bytes are wanted, and %" PRId64
-                        " of its %" PRId64 " are in use",
-                        kind == MEMORY_PINNED ? "pinned" : "device", device->platform->name, device->ordinal,
-                        size, device_memory_statistics(device, kind).bytes_in_use, device->memory_bytes);
+    return pool_shortage_error(device->pools[kind], size);
   }
   block->allocation.size = size;
   *out_allocation = &block->allocation;
   return NULL;
 }
 
+Allocation *device_borrow(void *address, int64_t size, Notice release) {
+  Loan *loan = memory_allocate(sizeof *loan);
+  // An empty array may have no address of its own.
+  *loan = (Loan){{address ? address : loan, size, true}, release};
+  return &loan->allocation;
+}
+
+void device_keep_quiet(Allocation *allocation) {
+  ((Loan *)allocation)->release = (Notice){0};
+}
+
+static void end_loan(Loan *loan) {
+  if (loan->release.function) {
+    loan->release.function(loan->release.context);
+  }
+  memory_free(loan);
+}
+
+int device_least_alignment(const Device *device) {
+  return device->is_host ? HOST_ALIGNMENT : ALLOCATION_ALIGNMENT;
+}
+
 void device_free(Allocation *allocation) {
   if (!allocation) {
+    return;
+  }
+  if (allocation->is_foreign) {
+    end_loan((Loan *)allocation);
     return;
   }
   Block *block = (Block *)allocation;
@@ -261,6 +312,9 @@ void device_free(Allocation *allocation) {
   bool is_pooled = block->heap != NULL;
   pthread_mutex_lock(&pool->lock);
   pool->statistics.bytes_in_use -= block->bytes;
+  Block *last = pool->live.items[--pool->live.count];
+  last->live_position = block->live_position;
+  pool->live.items[last->live_position] = last;
   if (is_pooled) {
     merge_and_free(block);
   } else {
@@ -286,6 +340,13 @@ void device_trim_memory(Device *device) {
   }
 }
 
+void device_set_memory_policy(Device *device, MemoryPolicy policy) {
+  device->pools[MEMORY_DEVICE]->policy = policy;
+  if (policy.limit) {
+    device->memory_bytes = smaller(device->memory_bytes, policy.limit);
+  }
+}
+
 Pool *pool_create(Device *device, MemoryKind kind) {
   Pool *pool = memory_allocate(sizeof *pool);
   *pool = (Pool){.device = device, .kind = kind, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -296,5 +357,6 @@ void pool_destroy(Pool *pool) {
   trim(pool);
   memory_free(pool->small.items);
   memory_free(pool->large.items);
+  memory_free(pool->live.items);
   memory_free(pool);
 }

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/dlpack.h"
 #include "base/integers.h"
 #include "base/memory.h"
 #include "device/cpu/cpu.h"
 #include "device/cuda/platform.h"
+#include "device/host_functions.h"
 #include "device/pool.h"
 #include "device/stand_in.h"
 #include "device/thread_pool.h"
@@ -62,10 +64,16 @@ static Status adopt_device(Device *device, Devices *devices) {
   return device->platform->create_stream(device, &device->spare_stream);
 }
 
+Status platform_check_name(const char *name) {
+  const Platform *platform = NULL;
+  return find_platform(name, (int)strlen(name), &platform);
+}
+
 static Status add_device(const Platform *platform, int ordinal, int count, Devices *devices) {
   Device *device = NULL;
   TRY(platform->open(ordinal, count, &device));
   device->platform = platform;
+  device->dlpack_type = device->dlpack_type ? device->dlpack_type : DLPACK_CPU;
   return adopt_device(device, devices);
 }
 
@@ -119,6 +127,7 @@ void devices_close(Devices *devices) {
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
       pool_destroy(device->pools[kind]);
     }
+    host_functions_forget(device);
     pthread_mutex_destroy(&device->spare_lock);
     device->platform->close(device);
   }

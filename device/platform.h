@@ -32,6 +32,8 @@ typedef struct Device {
   bool is_stand_in;     // Programs compile for it, but do not load.
   int64_t pooled_from;  // Smaller allocations are reserved and released one by one.
 
+  int dlpack_type; // DLPack's name for its memory, and which of those it is.
+  int card;
   _Atomic int64_t bytes_received; // From other devices.
 
   // `devices_open` adds these.
@@ -41,6 +43,7 @@ typedef struct Device {
   pthread_mutex_t spare_lock; // Held for work that blocks. It guards the next two.
   struct Stream *spare_stream;
   void *modules;
+  _Atomic(struct HostFunction *) functions; // See device/host_functions.h.
 } Device;
 
 // Runs its work in order.
@@ -77,6 +80,19 @@ struct Platform {
   // Large pieces of memory, for device/memory.h to divide. NULL when there is not enough.
   void *(*reserve)(Device *device, MemoryKind kind, int64_t size);
   void (*release)(Device *device, MemoryKind kind, void *piece); // BLOCKS.
+
+  // Optional. How much device memory the hardware has left, for all who share it.
+  int64_t (*free_bytes)(Device *device);
+
+  // Optional, for the host program's own memory, streams and code. A foreign stream is the platform's native
+  // handle. Without these, the host program's work is done when it hands memory over, and it is given no
+  // stream.
+  Status (*check_foreign_memory)(Device *device, const void *address, int64_t size);
+  Status (*mark_foreign_stream)(Device *device, void *foreign_stream,
+                                Event **out_event);                  // A new, recorded event.
+  Status (*hold_foreign_stream)(void *foreign_stream, Event *event); // The event may be destroyed at once.
+  void *(*native_stream)(Stream *stream);
+  void (*call_in_context)(Device *device, Notice call); // As the host program's code expects to be called.
 
   Status (*create_stream)(Device *device, Stream **out_stream); // BLOCKS.
   void (*destroy_stream)(Stream *stream);                       // BLOCKS until its work is done.
@@ -124,6 +140,15 @@ struct Platform {
   void (*destroy_recording)(Recording *recording); // BLOCKS. Its replays must be done.
 };
 
+// Calls the host program's code on this thread.
+static inline void device_call_out(Device *device, Notice call) {
+  if (device->platform->call_in_context) {
+    device->platform->call_in_context(device, call);
+  } else {
+    call.function(call.context);
+  }
+}
+
 typedef VECTOR(Device *) Devices;
 
 // Opens `count` devices, or with 0 as many as the platform has. The names are "cuda", "cpu" and
@@ -133,6 +158,9 @@ Status devices_open(const char *platform_name, int count, Devices *out_devices);
 
 // Everything made on them must have been destroyed or freed.
 void devices_close(Devices *devices);
+
+// Fails unless `devices_open` knows a platform of this name.
+Status platform_check_name(const char *name);
 
 // Adds a platform to those that `devices_open` knows. Only before any is opened.
 void platform_register(const Platform *platform);

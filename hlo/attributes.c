@@ -25,6 +25,7 @@ static Bytes field_bytes(const Op *op, const Field *field) {
     return (Bytes){literal->bytes,
                    literal->is_splat ? type_bytes(literal->shape.type) : shape_bytes(literal->shape)};
   case FIELD_TREE:
+  case FIELD_CUSTOM_CALL:
     return (Bytes){member, sizeof(void *)};
   default:
     return (Bytes){member, sizeof(int64_t)};

@@ -57,5 +57,6 @@ bool op_has_effects(const Op *op) {
       }
     }
   }
-  return op->kind == OP_INFEED || op->kind == OP_OUTFEED;
+  return op->kind == OP_INFEED || op->kind == OP_OUTFEED ||
+         (op->kind == OP_CUSTOM_CALL && op->attributes.custom_call->has_effects);
 }

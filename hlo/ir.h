@@ -3,6 +3,7 @@
 // A module's arena owns all of it, and one thread at a time may change it.
 #pragma once
 
+#include "base/custom_call.h"
 #include "base/layers.h"
 #include "base/vector.h"
 #include "hlo/shape.h"
@@ -134,8 +135,10 @@ typedef enum {
 
   OP_EXCHANGE, // Passes rows between the devices of a grid. Every collective is made of these.
 
+  OP_CUSTOM_CALL, // Calls a function of the host program's. No rewrite knows what that does.
+
   OP_BARRIER, // Returns its operands, and no rewrite looks through it.
-  // Says how the partitions share its operand. Only the partitioner meets it.
+              // Says how the partitions share its operand. Only the partitioner meets it.
   OP_SHARDING,
   OP_KIND_COUNT,
 } OpKind;
@@ -283,6 +286,7 @@ typedef union {
   } convolution_pass;
   LinearAlgebra linear_algebra;
   Exchange exchange;
+  const CustomCall *custom_call;
   Annotation annotation; // sharding
 } Attributes;
 
@@ -389,7 +393,7 @@ static inline bool op_is_layer(OpKind kind) {
   return kind >= OP_DENSE_LAYER && kind <= OP_CONVOLUTION_PASS;
 }
 
-// Whether it, or an op in its regions, is a feed.
+// Whether it, or an op in its regions, is a feed or a custom call with effects.
 bool op_has_effects(const Op *op);
 
 const char *op_name(OpKind kind);

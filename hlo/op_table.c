@@ -161,6 +161,11 @@ static const Field LINEAR_ALGEBRA[] = {
     {FIELD_END},
 };
 
+static const Field CUSTOM_CALL[] = {
+    {FIELD_CUSTOM_CALL, "call_target_name", AT(custom_call)},
+    {FIELD_END},
+};
+
 static const Field FEED[] = {
     {FIELD_INTEGER, "channel_id", AT(feed.channel)},
     {FIELD_TREE, "item", AT(feed.item)},
@@ -290,6 +295,7 @@ static const OpInfo OPS[OP_KIND_COUNT] = {
     [OP_INFEED] = {"infeed", 0, 0, 0, FEED, rule_infeed},
     [OP_OUTFEED] = {"outfeed", ANY_COUNT, 0, 0, FEED, rule_outfeed},
     [OP_EXCHANGE] = {"exchange", 1, 0, 0, EXCHANGE, rule_exchange},
+    [OP_CUSTOM_CALL] = {"custom_call", ANY_COUNT, 0, 0, CUSTOM_CALL, rule_custom_call},
     [OP_BARRIER] = {"optimization_barrier", ANY_COUNT, 0, 0, NO_FIELDS, rule_barrier},
     [OP_SHARDING] = {"sharding", 1, 0, ARRAYS, SHARDING, rule_sharding},
 };

@@ -14,7 +14,8 @@ typedef enum {
   FIELD_INTEGERS,
   FIELD_REAL,
   FIELD_LITERAL,
-  FIELD_TREE
+  FIELD_TREE,
+  FIELD_CUSTOM_CALL
 } FieldKind;
 
 // One member of `Attributes`, under StableHLO's name for it where it has one.

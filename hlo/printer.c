@@ -92,6 +92,9 @@ static void print_field(Text *text, const Field *field, const void *member) {
   case FIELD_LITERAL:
     print_literal(text, member);
     break;
+  case FIELD_CUSTOM_CALL:
+    text_append(text, "%s", (*(const CustomCall *const *)member)->target);
+    break;
   case FIELD_TREE:
     print_tree(text, *(const ShapeTree *const *)member);
     break;

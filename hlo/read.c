@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/memory.h"
 #include "hlo/import/import.h"
 #include "hlo/readers/readers.h"
 
@@ -38,12 +39,20 @@ static Status read_any_format(const char *bytes, size_t size, GenericProgram *pr
   return read_stablehlo_text(bytes, size, program);
 }
 
-Status source_parse(const void *bytes, size_t size, const char *file_name, Source **out_source) {
+typedef struct {
+  const void *bytes;
+  size_t size;
+  const char *file_name;
+  Source **out_source;
+} Parsing;
+
+static Status parse(void *context) {
+  const Parsing *parsing = context;
   Arena *arena = arena_create();
   Source *source = ARENA_NEW(arena, Source, 1);
   source->program.arena = arena;
-  source->program.file_name = arena_format(arena, "%s", file_name ? file_name : "program");
-  Status status = read_any_format(bytes, size, &source->program);
+  source->program.file_name = arena_format(arena, "%s", parsing->file_name);
+  Status status = read_any_format(parsing->bytes, parsing->size, &source->program);
   if (!status) {
     status = status_context(find_entry(&source->program, &source->entry), "%s", source->program.file_name);
   }
@@ -53,8 +62,12 @@ Status source_parse(const void *bytes, size_t size, const char *file_name, Sourc
   }
   source->parameters = declared_tree(arena, source->entry.parameters);
   source->results = declared_tree(arena, source->entry.results);
-  *out_source = source;
+  *parsing->out_source = source;
   return NULL;
+}
+
+Status source_parse(const void *bytes, size_t size, const char *file_name, Source **out_source) {
+  return memory_guard(parse, &(Parsing){bytes, size, file_name ? file_name : "program", out_source});
 }
 
 void source_destroy(Source *source) {
@@ -84,10 +97,22 @@ const ShapeTree *source_result_tree(const Source *source) {
   return source->results;
 }
 
+typedef struct {
+  const Source *source;
+  const ImportOptions *options;
+  Module *module;
+} Importing;
+
+static Status import(void *context) {
+  const Importing *importing = context;
+  const Source *source = importing->source;
+  return import_program(&source->program, &source->entry, importing->options, importing->module);
+}
+
 Status source_import(const Source *source, const ImportOptions *options, Module **out_module) {
   static const ImportOptions DEFAULTS = {0};
   Module *module = module_create();
-  Status status = import_program(&source->program, &source->entry, options ? options : &DEFAULTS, module);
+  Status status = memory_guard(import, &(Importing){source, options ? options : &DEFAULTS, module});
   if (status) {
     module_destroy(module);
     return status;

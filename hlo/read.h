@@ -35,6 +35,9 @@ typedef struct {
   // Where not 0, these replace what the program declares.
   int replica_count;
   int partition_count;
+  // Optional. Whether the host program has a function for the custom calls with this target.
+  bool (*has_function)(void *functions, const char *target);
+  void *functions;
 } ImportOptions;
 
 // The module does not depend on the source. `options` may be NULL.

@@ -76,6 +76,9 @@ static Status verify_op(Verifier *verifier, const Op *op, const Region *region, 
     return status_error(STATUS_INVALID_ARGUMENT, "a %s cannot be part of a reduction, sort or scatter",
                         op->kind == OP_EXCHANGE ? "collective" : "feed");
   }
+  if (op->kind == OP_CUSTOM_CALL && scope != MAIN_SCOPE) {
+    return status_error(STATUS_UNSUPPORTED, "a custom call cannot be part of a reduction, sort or scatter");
+  }
   TRY(check_visible(verifier, op->operands, scope));
   TRY(define(verifier, op->results, op, region, scope));
   return check_results(verifier->arena, op);

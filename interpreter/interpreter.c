@@ -229,6 +229,29 @@ static void run_exchange(Step *step) {
                                      step->results.items[0]->bytes));
 }
 
+static void run_custom_call(Step *step) {
+  const InterpreterHooks *hooks = &step->run->hooks;
+  if (!hooks->custom_call) {
+    require(step->run, status_error(STATUS_UNAVAILABLE, "this run has no custom calls"));
+  }
+  allocate_results(step);
+  const CustomCall *call = step->op->attributes.custom_call;
+  void **addresses = ARENA_NEW(step_arena(step), void *, call->arrays.count);
+  FOR_EACH (operand, step->operands) {
+    addresses[operand_position] = operand->bytes;
+  }
+  FOR_EACH (result, step->results) {
+    int position = call->operand_count + result_position;
+    int alias = call->arrays.items[position].alias;
+    addresses[position] = result->bytes;
+    if (alias >= 0) {
+      copy_bytes(result->bytes, step->operands.items[alias]);
+      addresses[alias] = result->bytes;
+    }
+  }
+  require(step->run, hooks->custom_call(hooks->context, call, addresses));
+}
+
 static void run_step(Step *step) {
   switch (step->op->kind) {
   case OP_CONSTANT:
@@ -247,6 +270,9 @@ static void run_step(Step *step) {
   case OP_INFEED:
   case OP_OUTFEED:
     run_feed(step);
+    break;
+  case OP_CUSTOM_CALL:
+    run_custom_call(step);
     break;
   case OP_EXCHANGE:
     run_exchange(step);

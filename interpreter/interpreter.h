@@ -16,6 +16,8 @@ typedef struct {
   bool (*is_cancelled)(void *context);
   // Fills an exchange's result, and returns once the other devices have read its operand.
   Status (*exchange)(void *context, const Op *op, const void *pieces, void *rows);
+  // There is an address for each of the call's arrays.
+  Status (*custom_call)(void *context, const CustomCall *call, void *const *addresses);
 } InterpreterHooks;
 
 // Runs `module->main`. The caller provides `shape_bytes` of memory for each result, which is written only

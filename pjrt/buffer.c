@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/vector.h"
 #include "pjrt/event.h"
+#include "pjrt/handover.h"
 
 enum {
   DELETED = 1, // The state's low bit. The bits above it count the borrowers.
@@ -117,8 +118,8 @@ Status buffer_upload(Upload *upload) {
   troupe_array array = {.shape = {TYPES[upload->type - 1], (int)upload->rank, upload->sizes},
                         .data = (void *)upload->data,
                         .byte_strides = upload->stride_count ? upload->byte_strides : NULL};
-  troupe_buffer *buffer;
-  TRY(troupe_upload(device->device, &array, &buffer, NULL));
+  troupe_buffer *buffer = handover_take_offer();
+  TRY(buffer ? NULL : troupe_upload(device->device, &array, &buffer, NULL));
   upload->buffer = buffer_wrap(buffer, device, array.shape);
   upload->data_read = event_create(NULL, 0);
   return NULL;
@@ -198,7 +199,12 @@ Status buffer_address(HandleQuery *query) {
   ClientBuffer *buffer = query->subject;
   TRY(buffer_borrow(buffer));
   const void *address = NULL;
-  Status status = troupe_buffer_address(buffer->buffer, &address);
+  Status status = NULL;
+  if (handover_take_request()) {
+    address = troupe_buffer_retain(buffer->buffer);
+  } else {
+    status = troupe_buffer_address(buffer->buffer, &address);
+  }
   buffer_give_back(buffer);
   query->answer = (void *)address;
   return status;

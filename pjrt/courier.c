@@ -51,7 +51,7 @@ static void post_letter(void *context, const troupe_error *error) {
   pthread_cond_signal(&courier.has_letters);
 }
 
-static Status start_once(void) {
+Status courier_start(void) {
   pthread_t thread;
   pthread_mutex_lock(&courier.lock);
   Status status = courier.is_started ? NULL : thread_start("troupe-courier", deliver_letters, NULL, &thread);
@@ -60,14 +60,22 @@ static Status start_once(void) {
   return status;
 }
 
+static Letter *write_letter(ReadyCallback callback, void *context) {
+  Letter *letter = memory_allocate(sizeof *letter);
+  *letter = (Letter){callback, context};
+  return letter;
+}
+
+void courier_post(ReadyCallback callback, void *context) {
+  post_letter(write_letter(callback, context), NULL);
+}
+
 Status courier_subscribe(troupe_future *future, ReadyCallback callback, void *context) {
   if (troupe_future_is_done(future)) {
     callback(troupe_wait(future, TROUPE_FOREVER), context);
     return NULL;
   }
-  TRY(start_once());
-  Letter *letter = memory_allocate(sizeof *letter);
-  *letter = (Letter){callback, context};
-  troupe_when_done(future, post_letter, letter);
+  TRY(courier_start());
+  troupe_when_done(future, post_letter, write_letter(callback, context));
   return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "device/bell.h"
+#include "device/host_functions.h"
 #include "interpreter/interpreter.h"
 #include "thunks/timers.h"
 
@@ -99,10 +100,15 @@ static Status trade(void *context, const Op *op, const void *pieces, void *rows)
   return member_trade_on_host(errand->member, &terms, rows);
 }
 
+static Status call_function(void *context, const CustomCall *call, void *const *addresses) {
+  const Errand *errand = context;
+  return host_function_call(errand->loaded->device, call, addresses);
+}
+
 static Status interpret(Errand *errand) {
   const Executable *executable = errand->loaded->executable;
   void *const *arguments = errand->bases + FIRST_PARAMETER_BASE;
-  InterpreterHooks hooks = {errand, take_item, give_item, is_cancelled, trade};
+  InterpreterHooks hooks = {errand, take_item, give_item, is_cancelled, trade, call_function};
   return interpret_module(executable->module, (const void *const *)arguments,
                           arguments + executable->parameters.count, &hooks);
 }

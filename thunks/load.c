@@ -42,6 +42,7 @@ static Status load_constants(LoadedExecutable *loaded) {
     return NULL;
   }
   TRY(device_allocate(loaded->device, MEMORY_DEVICE, size, &loaded->constants));
+  loaded->constants->label = &loaded->constants_label;
   FOR_EACH (constant, executable->constants) {
     char *address = (char *)loaded->constants->address + loaded->constant_offsets[constant_position];
     TRY(transfer_to_device(loaded->device->spare_stream, address, constant.bytes, constant.size));
@@ -75,6 +76,8 @@ Status executable_load(const Build *build, Device *device, LoadedExecutable **ou
   *loaded =
       (LoadedExecutable){arena,          executable,     device, first_row_base + executable->widest_exchange,
                          first_row_base, first_item_base};
+  loaded->constants_label = (MemoryLabel){"the constants", executable->module->name};
+  loaded->temporary_label = (MemoryLabel){"the temporaries", executable->module->name};
   pthread_mutex_lock(&device->spare_lock);
   Status status = load_parts(loaded, build);
   pthread_mutex_unlock(&device->spare_lock);

@@ -65,6 +65,7 @@ static Status take_temporary(Run *run) {
   run->temporary = loaded->shared_temporary;
   if (!run->temporary) {
     TRY(device_allocate(loaded->device, MEMORY_DEVICE, loaded->temporary_bytes, &run->temporary));
+    run->temporary->label = &loaded->temporary_label;
   }
   if (shares_temporary(loaded)) {
     loaded->shared_temporary = run->temporary;

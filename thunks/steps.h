@@ -48,6 +48,8 @@ struct LoadedExecutable {
   void *support;
   void **entries; // One for each kernel.
   VECTOR(PreparedCall *) calls;
+  MemoryLabel constants_label;
+  MemoryLabel temporary_label;
   Allocation *constants;
   int64_t *constant_offsets;
   int64_t temporary_bytes; // With the workspaces.

@@ -112,7 +112,7 @@ const Rule loop_product_rules[] = {
 
 // A library reads its operands from memory, so they are best computed once.
 static bool is_library_call(const Op *op) {
-  return op->kind == OP_DOT || op_is_layer(op->kind) || op->kind == OP_FFT ||
+  return op->kind == OP_DOT || op->kind == OP_CUSTOM_CALL || op_is_layer(op->kind) || op->kind == OP_FFT ||
          (is_linear_algebra(op->kind) && op->attributes.linear_algebra.column_major);
 }
 

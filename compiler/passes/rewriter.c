@@ -151,7 +151,8 @@ static bool try_rules(Rewriter *rewriter, Op *op) {
 }
 
 static void place(Rewriter *rewriter, Op *op, bool has_effects) {
-  bool is_movable = !has_effects && op->kind != OP_BARRIER && op->kind != OP_EXCHANGE;
+  bool is_movable =
+      !has_effects && op->kind != OP_BARRIER && op->kind != OP_EXCHANGE && op->kind != OP_CUSTOM_CALL;
   Scope *scope = is_movable && rewriter->sweep->hoists ? hoisted_scope(rewriter, op) : rewriter->scope;
   if (is_movable && rewriter->sweep->merging != MERGE_NOTHING) {
     const Op *equal = find_equal_op(rewriter, op, scope);

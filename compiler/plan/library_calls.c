@@ -143,6 +143,9 @@ static MatrixBatch matrix_batch_of(const Op *op) {
 }
 
 LibraryCall library_call_for(const Op *op) {
+  if (op->kind == OP_CUSTOM_CALL) {
+    return (LibraryCall){LIBRARY_CUSTOM_CALL, .custom = op->attributes.custom_call};
+  }
   if (op->kind == OP_FFT) {
     return (LibraryCall){LIBRARY_FFT, .transform = fourier_transform_of(op)};
   }
@@ -150,6 +153,10 @@ LibraryCall library_call_for(const Op *op) {
 }
 
 int library_overwritten_operand(const Op *op, int result) {
+  if (op->kind == OP_CUSTOM_CALL) {
+    const CustomCall *call = op->attributes.custom_call;
+    return call->arrays.items[call->operand_count + result].alias;
+  }
   if (result != 0 || op->kind == OP_FFT || op->kind == OP_SVD) {
     return -1;
   }

@@ -118,7 +118,7 @@ static void lower_solve(Lowering *lowering, const Op *op) {
 }
 
 void lower_linear_algebra(Lowering *lowering, const Op *op) {
-  if (op->kind == OP_FFT || op->attributes.linear_algebra.column_major) {
+  if (op->kind == OP_FFT || op->kind == OP_CUSTOM_CALL || op->attributes.linear_algebra.column_major) {
     lower_library_call(lowering, op);
   } else if (op->kind == OP_TRIANGULAR_SOLVE) {
     lower_solve(lowering, op);

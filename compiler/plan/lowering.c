@@ -47,7 +47,7 @@ static bool is_self_contained(const Op *op) {
   if (op->kind >= OP_CHOLESKY && op->kind <= OP_SVD) {
     return !op->attributes.linear_algebra.column_major;
   }
-  return !op_reads_views(op) && op->kind != OP_FFT && op->kind != OP_EXCHANGE;
+  return !op_reads_views(op) && op->kind != OP_FFT && op->kind != OP_EXCHANGE && op->kind != OP_CUSTOM_CALL;
 }
 
 // Whether a kernel that runs the loop should keep this state to itself, and not in the caller's memory.
@@ -227,6 +227,7 @@ static void lower_op(Lowering *lowering, const Op *op) {
       [OP_INFEED] = lower_feed,
       [OP_OUTFEED] = lower_feed,
       [OP_EXCHANGE] = lower_exchange,
+      [OP_CUSTOM_CALL] = lower_linear_algebra,
   };
   lowering->op = op;
   (op_can_inline(op) && op != lowering->any_lane ? lower_map : LOWER[op->kind])(lowering, op);

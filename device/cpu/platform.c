@@ -23,7 +23,7 @@ static Device *create_device(TargetKind kind, const char *name) {
   device->target = cpu_own_target();
   device->target.kind = kind;
   snprintf(device->name, sizeof device->name, "%s %s", device->target.architecture, name);
-  device->memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  device->memory_bytes = host_memory_bytes();
   device->is_host = true;
   device->reaches_peers = true;
   device->pooled_from = POOLED_FROM_BYTES;

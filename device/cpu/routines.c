@@ -1,11 +1,13 @@
 // The library calls of the CPU.
 #include "device/cpu/cpu.h"
+#include "device/host_functions.h"
 
 extern const Routine cpu_matrix_product;
 extern const Routine cpu_linear_algebra;
 extern const Routine cpu_fft;
 
 static const Routine *const routines[] = {
+    [LIBRARY_CUSTOM_CALL] = &host_function_routine,
     [LIBRARY_MATRIX_PRODUCT] = &cpu_matrix_product,
     [LIBRARY_CHOLESKY] = &cpu_linear_algebra,
     [LIBRARY_TRIANGULAR_SOLVE] = &cpu_linear_algebra,

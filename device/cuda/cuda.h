@@ -15,8 +15,9 @@ typedef struct {
 typedef struct {
   Device base;
   CUdevice card;
-  CUgreenCtx slice;        // NULL for a whole card.
-  CUcontext context;       // The slice's, or else the card's primary one.
+  CUgreenCtx slice;  // NULL for a whole card.
+  CUcontext context; // The slice's, or else the card's primary one.
+  CUcontext primary_context;
   LibraryContext products; // Made under the `spare_lock`.
   pthread_mutex_t events_lock;
   VECTOR(Event *) idle_events;
@@ -27,6 +28,12 @@ typedef struct {
   CUstream handle;
   LibraryContext solvers;
 } CudaStream;
+
+typedef struct {
+  Event base;
+  CUevent handle;
+  bool is_foreign; // It is of the context of a foreign stream, and so is not kept for reuse.
+} CudaEvent;
 
 static inline CUstream cuda_stream(Stream *stream) {
   return ((CudaStream *)stream)->handle;
@@ -59,6 +66,13 @@ void cuda_destroy_recording(Recording *recording);
 // capture.c
 
 bool cuda_can_record(Stream *stream, const PreparedCall *call);
+
+// foreign.c
+Status cuda_check_foreign_memory(Device *device, const void *address, int64_t size);
+Status cuda_mark_foreign_stream(Device *device, void *foreign_stream, Event **out_event);
+Status cuda_hold_foreign_stream(void *foreign_stream, Event *event);
+void *cuda_native_stream(Stream *stream);
+void cuda_call_in_context(Device *device, Notice call);
 
 // routines.c
 

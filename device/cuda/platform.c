@@ -1,6 +1,7 @@
 // Devices and their memory. A whole card uses its primary context, which it shares with other libraries.
 #include "device/cuda/platform.h"
 
+#include "base/dlpack.h"
 #include "base/memory.h"
 #include "device/cuda/cuda.h"
 #include "device/cuda/slices.h"
@@ -30,7 +31,11 @@ static Status attach_card(CudaDevice *device, int ordinal) {
   TRY(DRIVER(cuDeviceTotalMem, &memory_bytes, device->card));
   device->base.memory_bytes = (int64_t)memory_bytes;
   TRY(cuda_describe_card(device->card, &device->base.target));
-  return DRIVER(cuDevicePrimaryCtxRetain, &device->context, device->card);
+  device->base.dlpack_type = DLPACK_CUDA;
+  device->base.card = ordinal;
+  TRY(DRIVER(cuDevicePrimaryCtxRetain, &device->primary_context, device->card));
+  device->context = device->primary_context;
+  return NULL;
 }
 
 static void destroy_contents(CudaDevice *device) {
@@ -104,6 +109,14 @@ static void release(Device *device, MemoryKind kind, void *piece) {
   }
 }
 
+static int64_t free_bytes(Device *device) {
+  USE_CONTEXT(device);
+  size_t left = 0;
+  size_t total = 0;
+  driver.cuMemGetInfo(&left, &total);
+  return (int64_t)left;
+}
+
 const Platform cuda_platform = {
     .name = "cuda",
     .count = count_devices,
@@ -112,6 +125,12 @@ const Platform cuda_platform = {
     .find_fault = find_fault,
     .reserve = reserve,
     .release = release,
+    .free_bytes = free_bytes,
+    .check_foreign_memory = cuda_check_foreign_memory,
+    .mark_foreign_stream = cuda_mark_foreign_stream,
+    .hold_foreign_stream = cuda_hold_foreign_stream,
+    .native_stream = cuda_native_stream,
+    .call_in_context = cuda_call_in_context,
     .create_stream = cuda_create_stream,
     .destroy_stream = cuda_destroy_stream,
     .synchronize = cuda_synchronize,

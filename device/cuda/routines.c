@@ -1,11 +1,13 @@
 // The library calls of NVIDIA's GPUs. Each function of a routine makes its device's context current itself.
 #include "device/cuda/cuda.h"
+#include "device/host_functions.h"
 
 extern const Routine cuda_matrix_product;
 extern const Routine cuda_linear_algebra;
 extern const Routine cuda_fft;
 
 static const Routine *const routines[] = {
+    [LIBRARY_CUSTOM_CALL] = &host_function_routine,
     [LIBRARY_MATRIX_PRODUCT] = &cuda_matrix_product,
     [LIBRARY_CHOLESKY] = &cuda_linear_algebra,
     [LIBRARY_TRIANGULAR_SOLVE] = &cuda_linear_algebra,

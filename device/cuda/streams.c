@@ -2,11 +2,6 @@
 #include "base/memory.h"
 #include "device/cuda/cuda.h"
 
-typedef struct {
-  Event base;
-  CUevent handle;
-} CudaEvent;
-
 static CUevent handle_of(Event *event) {
   return ((CudaEvent *)event)->handle;
 }
@@ -69,6 +64,11 @@ Status cuda_create_event(Device *device, Event **out_event) {
 }
 
 void cuda_destroy_event(Event *event) {
+  if (((CudaEvent *)event)->is_foreign) {
+    driver.cuEventDestroy(handle_of(event));
+    memory_free(event);
+    return;
+  }
   CudaDevice *device = (CudaDevice *)event->device;
   pthread_mutex_lock(&device->events_lock);
   VECTOR_PUSH(NULL, device->idle_events, event);

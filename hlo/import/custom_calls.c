@@ -37,10 +37,15 @@ static void import_custom_call(Call *call) {
   static const char MHLO[] = "mhlo.";
   const char *target = get_string(call, "call_target_name");
   call->name = arena_format(call->arena, "custom call @%s", target);
+  take_shape_operands(call);
+  const ImportOptions *options = call->importer->options;
+  if (options->has_function && options->has_function(options->functions, target)) {
+    import_host_function(call, target);
+    return;
+  }
   set_attributes(call, get_items(call, "backend_config"));
   set_attributes(call, get_items(call, "mhlo.backend_config"));
   set_attributes(call, get_items(call, "mhlo.attributes"));
-  take_shape_operands(call);
   const char *name = handler_name(call->arena, target);
   const Handler *handler = find_handler(call->importer, name);
   if (!handler && strncmp(target, MHLO, strlen(MHLO)) == 0) {
@@ -50,7 +55,7 @@ static void import_custom_call(Call *call) {
     handler = handler && handler->import == import_elementwise ? handler : NULL;
   }
   if (!handler) {
-    call_refuse(call, "this target is not supported");
+    call_refuse(call, "this target is not supported, and no function is registered for it");
   }
   import_as(call, name);
 }

@@ -2,7 +2,7 @@
 #include "hlo/import/grid.h"
 #include "hlo/shape_tree.h"
 
-static Value *build_token(Builder *builder) {
+Value *build_token(Builder *builder) {
   return build_integer(builder, scalar_shape(TYPE_TOKEN), 0);
 }
 

@@ -196,9 +196,18 @@ Value *stack_last(Builder *builder, Values values);                   // Along a
 // Applies a region of scalars at each position of the call's operands.
 Value *map_operands(Call *call, Region *computation);
 
+// ---- effects.c
+
+Value *build_token(Builder *builder);
+
 // ---- custom_calls.c
 
 const GenericRegion *called_computation(const Call *call);
+
+// ---- host_functions.c
+
+// A custom call whose target the host program has registered.
+void import_host_function(Call *call, const char *target);
 
 // ---- dynamic.c
 

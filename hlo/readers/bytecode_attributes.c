@@ -15,6 +15,7 @@ enum {
   VHLO_FFT_TYPE = 7,
   VHLO_FLOAT = 8,
   VHLO_INTEGER = 9,
+  VHLO_OUTPUT_OPERAND_ALIAS = 10,
   VHLO_PRECISION = 11,
   VHLO_RNG_ALGORITHM = 12,
   VHLO_RNG_DISTRIBUTION = 13,
@@ -114,6 +115,13 @@ static Attribute read_type(Cursor *cursor) {
   }
 }
 
+static Attribute read_alias(Cursor *cursor) {
+  Integers result_path = cursor_integers(cursor);
+  int64_t operand = cursor_signed_number(cursor);
+  return attribute_from_alias(cursor->bytecode->program->arena, result_path, operand,
+                              cursor_integers(cursor));
+}
+
 static Attribute read_vhlo_attribute(Cursor *cursor) {
   uint64_t code = cursor_number(cursor);
   switch (code) {
@@ -135,6 +143,8 @@ static Attribute read_vhlo_attribute(Cursor *cursor) {
   case VHLO_FLOAT:
   case VHLO_INTEGER:
     return read_number(cursor);
+  case VHLO_OUTPUT_OPERAND_ALIAS:
+    return read_alias(cursor);
   case VHLO_STRING:
     return attribute_from_string(cursor_string(cursor));
   case VHLO_TENSOR:

@@ -117,6 +117,7 @@ static const struct {
     {"fft_length", scan_list_value},
     {"fft_type", scan_enumerator},
     {"index", scan_integer_value},
+    {"custom_call_has_side_effect", scan_bool_value, "has_side_effect"},
     {"index_vector_dim", scan_integer_value},
     {"indices_are_sorted", scan_bool_value},
     {"input_batching_dims", scan_list_value},
@@ -163,7 +164,6 @@ static const char *const IGNORED_ATTRIBUTES[] = {
     "constrain_layout",
     "control-predecessors",
     "cross_program_prefetch_index",
-    "custom_call_has_side_effect",
     "domain",
     "frontend_attributes",
     "inferred_dimension",
@@ -171,11 +171,9 @@ static const char *const IGNORED_ATTRIBUTES[] = {
     "is_composite",
     "is_stable",
     "kind",
-    "operand_layout_constraints",
     "origin",
     "outfeed_config",
     "outfeed_shape",
-    "output_to_operand_aliasing",
     "parameter_replication",
     "result_accuracy",
     "schedule",
@@ -310,10 +308,45 @@ static void read_backend_config(HloReader *reader, Instruction *instruction) {
   }
   Attribute config;
   Status status = read_mlir_attribute(text, length, reader->program, &config);
-  if (!status) {
-    add_hlo_attribute(reader, &instruction->op, "backend_config", config);
+  if (status) {
+    config = attribute_from_string(arena_format(scanner->arena, "%.*s", (int)length, text));
   }
+  add_hlo_attribute(reader, &instruction->op, "backend_config", config);
   status_free(status);
+}
+
+// As in {{0}: (1, {})}.
+static void read_operand_aliases(HloReader *reader, Instruction *instruction) {
+  Scanner *scanner = &reader->scanner;
+  Attribute aliases = {.kind = ATTRIBUTE_ARRAY};
+  scan_expect(scanner, "{");
+  while (!scan_accept(scanner, "}")) {
+    Integers result_path = scan_integers(scanner, "{", "}");
+    scan_expect(scanner, ":");
+    scan_expect(scanner, "(");
+    int64_t operand = scan_size(scanner);
+    scan_expect(scanner, ",");
+    Integers operand_path = scan_integers(scanner, "{", "}");
+    scan_expect(scanner, ")");
+    scan_accept(scanner, ",");
+    VECTOR_PUSH(scanner->arena, aliases.items,
+                attribute_from_alias(scanner->arena, result_path, operand, operand_path));
+  }
+  add_hlo_attribute(reader, &instruction->op, "output_operand_aliases", aliases);
+}
+
+// With these constraints, the layouts of the results bind too.
+static void read_layout_constraints(HloReader *reader, Instruction *instruction) {
+  Scanner *scanner = &reader->scanner;
+  bool is_permuted = instruction->layout.is_permuted;
+  scan_expect(scanner, "{");
+  while (!scan_accept(scanner, "}")) {
+    Layout layout;
+    scan_hlo_shape(scanner, &layout);
+    is_permuted |= layout.is_permuted;
+    scan_accept(scanner, ",");
+  }
+  add_hlo_attribute(reader, &instruction->op, "has_permuted_layouts", attribute_from_integer(is_permuted));
 }
 
 static const struct {
@@ -326,7 +359,9 @@ static const struct {
     {"backend_config", read_backend_config},
     {"branch_computations", read_branches},
     {"dim_labels", read_hlo_dimension_labels},
+    {"operand_layout_constraints", read_layout_constraints},
     {"order", read_order},
+    {"output_to_operand_aliasing", read_operand_aliases},
     {"padding", read_hlo_padding},
     {"slice", read_hlo_slice},
     {"window", read_hlo_window},

@@ -57,7 +57,11 @@ static Layout scan_layout(Scanner *scanner, int rank) {
   }
   bool is_dense = !scan_accept(scanner, ":") || scan_layout_details(scanner);
   scan_expect(scanner, "}");
-  return (Layout){{order.items, order.count}, is_dense};
+  bool is_permuted = false;
+  FOR_EACH (dimension, order) {
+    is_permuted |= dimension != rank - 1 - dimension_position;
+  }
+  return (Layout){{order.items, order.count}, is_dense, is_permuted};
 }
 
 static const GenericType *scan_array_shape(Scanner *scanner, Layout *out_layout) {
@@ -91,6 +95,7 @@ const GenericType *scan_hlo_shape(Scanner *scanner, Layout *out_layout) {
   while (scan_list_goes_on(scanner, ")", children.count)) {
     Layout child_layout;
     VECTOR_PUSH(scanner->arena, children, scan_hlo_shape(scanner, &child_layout));
+    out_layout->is_permuted |= child_layout.is_permuted;
   }
   scan_leave(scanner);
   const GenericType *type = NULL;

@@ -9,6 +9,7 @@
 typedef struct {
   Integers minor_to_major; // Empty for the default, which is row-major.
   bool is_dense;           // Not tiled, padded or packed.
+  bool is_permuted;        // It, or that of a part of a tuple, is not row-major.
 } Layout;
 
 typedef struct {

@@ -24,3 +24,11 @@ const char *describe_origin(Arena *arena, const char *name, const char *file, in
   return arena_format(arena, "%s%s%s:%" PRId64, name ? plain_text(arena, name, LONGEST_NAME) : "",
                       name ? " at " : "", plain_text(arena, file, LONGEST_PATH), line);
 }
+
+Attribute attribute_from_alias(Arena *arena, Integers result_path, int64_t operand, Integers operand_path) {
+  Attribute items[] = {{"output_tuple_indices", ATTRIBUTE_INTEGERS, .integers = result_path},
+                       {"operand_index", ATTRIBUTE_INTEGER, .integer = operand},
+                       {"operand_tuple_indices", ATTRIBUTE_INTEGERS, .integers = operand_path}};
+  AttributeList list = {arena_copy(arena, items, sizeof items), COUNT_OF(items), COUNT_OF(items)};
+  return (Attribute){.kind = ATTRIBUTE_DICTIONARY, .items = list};
+}

@@ -207,8 +207,8 @@ static const char *family_member(const char *name) {
 }
 
 static Attribute parse_dialect_attribute(TextReader *reader, const char *name) {
-  static const char *const STRUCTURES[] = {"gather",        "scatter",        "dot",
-                                           "dot_algorithm", "channel_handle", "ragged_dot"};
+  static const char *const STRUCTURES[] = {
+      "gather", "scatter", "dot", "dot_algorithm", "channel_handle", "ragged_dot", "output_operand_alias"};
   Scanner *scanner = &reader->scanner;
   const char *member = family_member(name);
   if (member && !*member) {

@@ -100,3 +100,20 @@ void rule_sharding(Check *check) {
   }
   check_yield(check, (Shape){shape.type, shape.rank, sizes});
 }
+
+static Shape call_array_shape(CallArray array) {
+  return (Shape){array.type, array.rank, array.sizes};
+}
+
+void rule_custom_call(Check *check) {
+  const CustomCall *call = check->op->attributes.custom_call;
+  CHECK(check, call->operand_count == check->op->operands.count, "it takes %d operands", call->operand_count);
+  FOR_EACH (array, call->arrays) {
+    if (array_position < call->operand_count) {
+      CHECK(check, shape_equal(call_array_shape(array), operand_shape(check, array_position)),
+            "operand %d has changed its shape", array_position);
+    } else {
+      check_yield(check, call_array_shape(array));
+    }
+  }
+}

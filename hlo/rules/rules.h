@@ -61,7 +61,8 @@ Rule rule_broadcast, rule_reshape, rule_transpose, rule_reverse, rule_slice, rul
 Rule rule_dynamic_slice, rule_dynamic_update_slice, rule_gather, rule_scatter;
 
 Rule rule_reduce, rule_scan, rule_sort, rule_top_k, rule_windows, rule_reduce_window, rule_select_and_scatter;
-Rule rule_while, rule_case, rule_infeed, rule_outfeed, rule_exchange, rule_barrier, rule_sharding;
+Rule rule_while, rule_case, rule_infeed, rule_outfeed, rule_custom_call, rule_exchange, rule_barrier,
+    rule_sharding;
 
 Rule rule_dot, rule_convolution, rule_fft, rule_cholesky, rule_triangular_solve, rule_lu, rule_qr;
 Rule rule_householder_product, rule_eigh, rule_svd;

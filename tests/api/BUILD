@@ -11,12 +11,28 @@ cc_library(
 )
 
 cc_library(
+    name = "streamed_platform",
+    testonly = True,
+    srcs = ["streamed_platform.c"],
+    hdrs = ["streamed_platform.h"],
+    deps = [
+        "//actors",
+        "//api",
+        "//base",
+        "//device",
+        "//tests/support:test",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
     name = "harness",
     testonly = True,
     srcs = ["harness.c"],
     hdrs = ["harness.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        ":streamed_platform",
         ":unequal_platform",
         "//api",
         "//base",

@@ -222,8 +222,38 @@ static Status check_convolution(const LibraryConvolution *convolution, Slices ar
   return check_uses(input.written ? USES(output, filter, input) : USES(input, output, filter), arguments);
 }
 
+// ---- Custom calls
+
+static double count_elements(CallArray array) {
+  double elements = 1;
+  for (int dimension = 0; dimension < array.rank && elements > 0; dimension++) {
+    elements = array.sizes[dimension] ? elements * (double)array.sizes[dimension] : 0;
+  }
+  return elements;
+}
+
+static Status check_custom_call(const CustomCall *call, Slices arguments) {
+  EXPECT(arguments.count == call->arrays.count && call->operand_count <= arguments.count &&
+             arguments.count <= MAX_CUSTOM_CALL_ARRAYS,
+         "a custom call has the wrong number of arguments");
+  FOR_EACH (array, call->arrays) {
+    EXPECT(array.type != TYPE_TOKEN, "a custom call has a token");
+    Use use = {array.type, count_elements(array), array_position >= call->operand_count};
+    TRY(check_use(use, arguments.items[array_position]));
+  }
+  FOR_EACH (attribute, call->attributes) {
+    double bytes = count_elements(attribute.array) * type_bytes(attribute.array.type);
+    EXPECT(bytes < (double)attribute.word_count * sizeof(int64_t) &&
+               ((const char *)attribute.words)[(int64_t)bytes] == 0,
+           "a custom call's attribute is cut short");
+  }
+  return NULL;
+}
+
 Status check_library_call(const LibraryCall *call, Slices arguments) {
   switch (call->routine) {
+  case LIBRARY_CUSTOM_CALL:
+    return check_custom_call(call->custom, arguments);
   case LIBRARY_MATRIX_PRODUCT:
     return check_product(&call->product, arguments);
   case LIBRARY_ATTENTION:

@@ -123,13 +123,37 @@ static const Layout convolution_layout = RECORD(
     ARRAY_FIELD(14, padding, EXTENT));
 #undef RECORD_TYPE
 
+#define RECORD_TYPE CallArray
+static const Layout call_array_layout = RECORD(
+    FIELD(1, type, ELEMENT_TYPE),
+    LIST_FIELD(2, sizes, rank, &any_count),
+    FIELD(3, alias, RANGE(-1, MAX_CUSTOM_CALL_ARRAYS - 1)));
+#undef RECORD_TYPE
+
+#define RECORD_TYPE CallAttribute
+static const Layout call_attribute_layout = RECORD(
+    FIELD(1, name, &any_string),
+    FIELD(2, array, &call_array_layout),
+    LIST_FIELD(3, words, word_count, &any_integer));
+#undef RECORD_TYPE
+
+#define RECORD_TYPE CustomCall
+static const Layout custom_call_layout = RECORD(
+    FIELD(1, target, &any_string),
+    FIELD(2, operand_count, RANGE(0, MAX_CUSTOM_CALL_ARRAYS)),
+    VECTOR_FIELD(3, arrays, &call_array_layout),
+    VECTOR_FIELD(4, attributes, &call_attribute_layout),
+    FIELD(5, has_effects, &any_bool));
+#undef RECORD_TYPE
+
 #define RECORD_TYPE LibraryCall
 const Layout library_call_layout = RECORD(
-    FIELD(1, routine, RANGE(0, LIBRARY_CONVOLUTION)),
+    FIELD(1, routine, RANGE(0, LIBRARY_CUSTOM_CALL)),
     CASE_FIELD(2, product, &product_layout, CASE(LIBRARY_MATRIX_PRODUCT)),
     CASE_FIELD(3, matrices, &matrix_batch_layout, MATRIX_ROUTINES),
     CASE_FIELD(4, transform, &transform_layout, CASE(LIBRARY_FFT)),
     CASE_FIELD(5, attention, &attention_layout, CASE(LIBRARY_ATTENTION) | CASE(LIBRARY_ATTENTION_GRADIENT)),
-    CASE_FIELD(6, convolution, &convolution_layout, CASE(LIBRARY_CONVOLUTION)));
+    CASE_FIELD(6, convolution, &convolution_layout, CASE(LIBRARY_CONVOLUTION)),
+    CASE_FIELD(7, custom, POINTER_TO(&custom_call_layout), CASE(LIBRARY_CUSTOM_CALL)));
 #undef RECORD_TYPE
 // clang-format on
