@@ -13,7 +13,8 @@ enum { V2 = 1, V3, V4, NO_LEVEL };
 #define FEATURE(name, level)                                                                                 \
   { #name, x86_cpu_##name, level }
 
-// Those that a compiler may use unasked. Saved executables hold their positions.
+// Those that a compiler may use unasked. Saved executables hold their positions. AVX512VL comes with
+// AVX512BW, and glibc's test for it shifts into the sign bit.
 static const struct {
   const char *name;
   unsigned index;
@@ -36,7 +37,6 @@ static const struct {
     FEATURE(AVX512BW, V4),
     FEATURE(AVX512CD, V4),
     FEATURE(AVX512DQ, V4),
-    FEATURE(AVX512VL, V4),
     FEATURE(AVX512_BF16, NO_LEVEL),
     FEATURE(AVX512_BITALG, NO_LEVEL),
     FEATURE(AVX512_FP16, NO_LEVEL),
