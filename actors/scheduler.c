@@ -30,9 +30,9 @@ bool needs_scheduler(const Job *job) {
   return job->is_unplaced;
 }
 
-// The job with this future, if the scheduler still has it.
+// The job with this future, if the scheduler still has it. One that could not be sent here is done already.
 static Job *held_job(const Future *future) {
-  return future->router && !future->owner ? future->work : NULL;
+  return future->router && !future->owner && !future_is_done(future) ? future->work : NULL;
 }
 
 // ---- Passing on

@@ -19,8 +19,6 @@ from . import _jax_internals, _library
 # A wait comes back to Python this often, so that Ctrl-C can end it.
 _WAIT_SECONDS = 0.05
 
-_DTYPE_PREFIXES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
-
 
 def _emit_infeed(types: Any, operands: Any, token: Any) -> tuple[Any, Any]:
     del operands
@@ -110,23 +108,8 @@ def _wait(attempt: Callable[[float], Any], timeout: float) -> Any:
 
 
 @functools.cache
-def _dtypes() -> dict[int, np.dtype[Any]]:
-    """By troupe_type, whose names are short for NumPy's: "f8e5m2" is float8_e5m2."""
-    dtypes: dict[int, np.dtype[Any]] = {}
-    for number, name in enumerate(_library.type_names()):
-        kind, exponent, layout = name.partition("e")
-        prefix = kind.rstrip("0123456789")
-        if prefix in _DTYPE_PREFIXES:
-            long_name = _DTYPE_PREFIXES[prefix] + kind.removeprefix(prefix)
-            dtypes[number] = np.dtype(f"{long_name}_e{layout}" if exponent else long_name)
-        elif name != "token":
-            dtypes[number] = np.dtype(bool)
-    return dtypes
-
-
-@functools.cache
 def _type_of(dtype: np.dtype[Any]) -> int:
-    for number, known in _dtypes().items():
+    for number, known in _library.dtypes().items():
         if known == dtype:
             return number
     raise TypeError(f"a feed cannot carry {dtype}")
@@ -140,7 +123,7 @@ def _describe(array: np.ndarray[Any, Any]) -> _library.Array:
 
 
 def _copy_out(leaf: _library.Array) -> np.ndarray[Any, Any]:
-    array = np.empty(leaf.sizes[: leaf.rank], _dtypes()[leaf.type])
+    array = np.empty(leaf.sizes[: leaf.rank], _library.dtypes()[leaf.type])
     ctypes.memmove(array.ctypes.data, leaf.data, array.nbytes)
     # Troupe extends the sign of an integer that is narrower than a byte, and NumPy does not.
     return array.view(np.int8).astype(array.dtype) if array.dtype.name in ("int2", "int4") else array

@@ -10,7 +10,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import jax
+import jax.dlpack
 import numpy as np
+from jax._src import array as array_module
 from jax._src import callback, checkify, compilation_cache, config, core, debugging, dispatch, xla_bridge
 from jax._src.interpreters import mlir, pxla
 from jax._src.lax import linalg
@@ -203,3 +205,28 @@ def _lower_to_host(primitive: Any, context: Any, *operands: Any, **parameters: A
         returns_token=False,
     )
     return results
+
+
+def wrap_array_method(name: str, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    original = getattr(array_module.ArrayImpl, name)
+    setattr(array_module.ArrayImpl, name, functools.wraps(original)(wrap(original)))
+
+
+def wrap_from_dlpack(wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    original = jax.dlpack.from_dlpack
+    vars(jax.dlpack)["from_dlpack"] = functools.wraps(original)(wrap(original))
+
+
+def upload(array: np.ndarray[Any, Any], device: Any, *, is_committed: bool) -> jax.Array:
+    """As `device_put`, but the array reaches the plugin as it is, with its type and its strides."""
+    with config.enable_x64(True):
+        shape = core.ShapedArray(array.shape, array.dtype)
+        sharding = jax.sharding.SingleDeviceSharding(device)
+        uploaded: jax.Array = pxla.batched_device_put(shape, sharding, [array], [device], is_committed)
+    return uploaded
+
+
+def narrow(array: jax.Array, dtype: Any) -> jax.Array:
+    """Converts an array of 64 bits, even while JAX does without those."""
+    with config.enable_x64(True):
+        return array.astype(dtype)

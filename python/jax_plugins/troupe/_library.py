@@ -1,8 +1,12 @@
 """Calls to the parts of troupe.h for which PJRT has no function. The plugin exports them."""
 
+import contextlib
 import ctypes
 import functools
+from collections.abc import Iterator
 from typing import Any, Protocol
+
+import numpy as np
 
 import troupe_launcher
 
@@ -12,6 +16,7 @@ INFEED, OUTFEED = 0, 1
 
 # By troupe_code.
 _EXCEPTIONS: dict[int, type[Exception]] = {1: ValueError, 3: MemoryError, 6: TimeoutError, 7: EOFError}
+_DTYPE_PREFIXES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
 
 class Array(ctypes.Structure):
@@ -34,6 +39,31 @@ class Item(ctypes.Structure):
         ("channel", ctypes.c_int64),
         ("leaf_count", ctypes.c_int),
         ("leaves", ctypes.POINTER(Array)),
+    )
+
+
+class _DeviceInfo(ctypes.Structure):
+    """The start of a troupe_device_info."""
+
+    _fields_ = (
+        ("index", ctypes.c_int),
+        ("name", ctypes.c_char_p),
+        ("architecture", ctypes.c_char_p),
+        ("processors", ctypes.c_int),
+        ("memory_bytes", ctypes.c_int64),
+        ("platform", ctypes.c_char_p),
+        ("card", ctypes.c_int),
+    )
+
+
+class _FunctionOptions(ctypes.Structure):
+    """A troupe_function_options."""
+
+    _fields_ = (
+        ("struct_size", ctypes.c_size_t),
+        ("platform", ctypes.c_char_p),
+        ("context", ctypes.c_void_p),
+        ("is_recordable", ctypes.c_bool),
     )
 
 
@@ -71,12 +101,27 @@ def interrupt(device: Device, age_seconds: float) -> None:
     _library().troupe_device_interrupt(ctypes.c_void_p(device.troupe_device), nanoseconds)
 
 
-def type_names() -> list[str]:
+def _type_names() -> list[str]:
     """By troupe_type."""
     names: list[str] = []
     while (name := _library().troupe_type_name(len(names))) != b"unknown":
         names.append(name.decode())
     return names
+
+
+@functools.cache
+def dtypes() -> dict[int, np.dtype[Any]]:
+    """By troupe_type, whose names are short for NumPy's: "f8e5m2" is float8_e5m2."""
+    known: dict[int, np.dtype[Any]] = {}
+    for number, name in enumerate(_type_names()):
+        kind, exponent, layout = name.partition("e")
+        prefix = kind.rstrip("0123456789")
+        if prefix in _DTYPE_PREFIXES:
+            long_name = _DTYPE_PREFIXES[prefix] + kind.removeprefix(prefix)
+            known[number] = np.dtype(f"{long_name}_e{layout}" if exponent else long_name)
+        elif name != "token":
+            known[number] = np.dtype(bool)
+    return known
 
 
 def _feed(device: Device, direction: int) -> ctypes.c_void_p:
@@ -108,3 +153,93 @@ def close_feed(device: Device, direction: int) -> None:
 
 def reset_feed(device: Device, direction: int) -> None:
     _library().troupe_feed_reset(_feed(device, direction))
+
+
+def _call_for_pointer(name: str, *arguments: Any) -> Any:
+    """Calls a function that returns a pointer. Each gets a prototype of its own."""
+    function = _library()[name]
+    function.restype = ctypes.c_void_p
+    return function(*arguments)
+
+
+def _call(name: str, *arguments: Any) -> None:
+    _raise_if_failed(_call_for_pointer(name, *arguments))
+
+
+def card(device: Device) -> int:
+    address = _call_for_pointer("troupe_device_describe", ctypes.c_void_p(device.troupe_device))
+    return int(_DeviceInfo.from_address(address).card)
+
+
+def register_function(
+    device: Device, target: str, function: Any, *, platform: str, context: int | None, is_recordable: bool
+) -> None:
+    runtime = ctypes.c_void_p(
+        _call_for_pointer("troupe_device_runtime", ctypes.c_void_p(device.troupe_device))
+    )
+    options = _FunctionOptions(ctypes.sizeof(_FunctionOptions), platform.encode(), context, is_recordable)
+    _call("troupe_register_function", runtime, target.encode(), function, ctypes.byref(options))
+
+
+@contextlib.contextmanager
+def handle_of(array: Any) -> Iterator[ctypes.c_void_p]:
+    """Lends the troupe_buffer of an array that is on one device."""
+    _library().troupe_plugin_ask_for_handle(True)
+    try:
+        buffer = ctypes.c_void_p(array.unsafe_buffer_pointer())
+    finally:
+        _library().troupe_plugin_ask_for_handle(False)
+    try:
+        yield buffer
+    finally:
+        _library().troupe_buffer_free(buffer)
+
+
+@contextlib.contextmanager
+def offering(buffer: ctypes.c_void_p) -> Iterator[tuple[list[int], np.dtype[Any]]]:
+    """Consumes a troupe_buffer. The block uploads an array of the given shape, which then has that buffer."""
+    _call_for_pointer("troupe_plugin_offer_buffer", buffer)
+    try:
+        described = Array()
+        _call("troupe_buffer_shape", buffer, ctypes.byref(described))
+        yield described.sizes[: described.rank], dtypes()[described.type]
+    finally:
+        left = _call_for_pointer("troupe_plugin_offer_buffer", None)
+        _library().troupe_buffer_free(ctypes.c_void_p(left))
+    if left:
+        raise RuntimeError("this version of JAX does not upload arrays on the caller's thread")
+
+
+def import_tensor(
+    device: Device, tensor: int, *, is_old: bool, stream: int | None, forbid_copy: bool
+) -> ctypes.c_void_p:
+    """Consumes a DLPack tensor, and returns a troupe_buffer."""
+    buffer = ctypes.c_void_p()
+    handles = ctypes.c_void_p(device.troupe_device), ctypes.c_void_p(tensor)
+    _call(
+        "troupe_plugin_import_tensor",
+        *handles,
+        is_old,
+        ctypes.c_void_p(stream),
+        forbid_copy,
+        ctypes.byref(buffer),
+    )
+    return buffer
+
+
+def export_tensor(
+    buffer: ctypes.c_void_p, *, is_old: bool, stream: int | None, is_copy: bool
+) -> ctypes.c_void_p:
+    tensor = ctypes.c_void_p()
+    _call(
+        "troupe_plugin_export_tensor", buffer, is_old, ctypes.c_void_p(stream), is_copy, ctypes.byref(tensor)
+    )
+    return tensor
+
+
+def capsule_name(*, is_old: bool, is_used: bool) -> Any:
+    return _call_for_pointer("troupe_plugin_capsule_name", is_old, is_used)
+
+
+def capsule_destructor() -> Any:
+    return _library().troupe_plugin_destroy_capsule
