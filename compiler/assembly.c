@@ -8,6 +8,7 @@
 #include "compiler/labels.h"
 #include "compiler/plan/buffers.h"
 #include "compiler/plan/feeds.h"
+#include "compiler/unrolling.h"
 
 // Library calls that share a workspace cannot overlap, so they take turns among a few.
 enum { GPU_WORKSPACES = 4 };
@@ -201,7 +202,7 @@ static Thunk *finish_sequence(Assembly *assembly, Steps steps) {
     FOR_EACH (branch, step->branches) {
       VECTOR_PUSH(arena, step->thunk->children, finish_sequence(assembly, branch));
     }
-    VECTOR_PUSH(arena, sequence->children, step->thunk);
+    append_unrolled(arena, assembly->plan, sequence, step);
   }
   return sequence;
 }

@@ -8,6 +8,7 @@
 #include "compiler/plan/feeds.h"
 #include "compiler/plan/fusion.h"
 #include "compiler/plan/lanes.h"
+#include "compiler/plan/stacks.h"
 #include "compiler/plan/views.h"
 
 static void lower_region(Lowering *lowering, const Region *region);
@@ -115,11 +116,16 @@ static void lower_while(Lowering *lowering, const Op *op) {
   Values next = op->regions.items[1]->results;
   Steps nest = {0};
   Storage **state = storages_for(lowering, op->operands);
+  const bool *is_stack = find_stacks(lowering->plan->arena, op);
   FOR_EACH (initial, op->operands) {
     bool inside = is_small && belongs_inside(lowering, next.items[initial_position]);
 
     lowering->steps = inside ? &nest : outer;
-    write_value(lowering, initial, state[initial_position])->phase->pin = inside ? PIN_BORDER : PIN_NONE;
+    if (is_stack[initial_position] && !inside && !was_small) {
+      begin_life(lowering, state[initial_position]);
+    } else {
+      write_value(lowering, initial, state[initial_position])->phase->pin = inside ? PIN_BORDER : PIN_NONE;
+    }
   }
   lowering->steps = &nest;
   lowering->in_small_loop = is_small;

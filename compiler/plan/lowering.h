@@ -48,6 +48,9 @@ Step *copy_storage(Lowering *lowering, Storage *from, Storage *to);
 // Writes a value into a storage, by computing or copying it. NULL for a value without elements.
 Step *write_value(Lowering *lowering, const Value *value, Storage *storage);
 
+// Starts the life of a storage whose contents do not matter yet, by writing one element of it.
+void begin_life(Lowering *lowering, Storage *storage);
+
 // A new storage that holds the value, and may be overwritten.
 Storage *private_copy(Lowering *lowering, const Value *value);
 

@@ -123,6 +123,14 @@ Step *write_value(Lowering *lowering, const Value *value, Storage *storage) {
   return storage->count ? end_whole_map(lowering, begin_map_of(lowering, value), storage) : NULL;
 }
 
+void begin_life(Lowering *lowering, Storage *storage) {
+  phase_begin(lowering, PHASE_MAP, 0, NULL);
+  const void *zero = arena_allocate(lowering->plan->arena, type_bytes(storage->type));
+  end_whole_map(lowering,
+                term_make(lowering, (Term){.kind = TERM_CONSTANT, .type = storage->type, .element = zero}),
+                storage);
+}
+
 Storage *private_copy(Lowering *lowering, const Value *value) {
   Storage *storage = storage_for(lowering, value);
   write_value(lowering, value, storage);
