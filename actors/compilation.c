@@ -1,6 +1,7 @@
 #include "actors/compilation.h"
 
 #include "actors/loader.h"
+#include "actors/readers.h"
 #include "actors/saved_build.h"
 #include "compiler/compiler.h"
 #include "device/host_functions.h"
@@ -178,6 +179,7 @@ static Compilation *start_kind(Runtime *runtime, int kind, Module *module, const
   compilation->disabled_passes =
       options->disabled_passes ? arena_format(arena, "%s", options->disabled_passes) : NULL;
   compilation->is_explained = options->explain;
+  readers_add(compilation);
   Status status = send_to_pool(compilation, MESSAGE_COMPILE, 0);
   if (status) {
     complete(compilation, status);
@@ -237,6 +239,7 @@ Compilation *compilation_retain(Compilation *compilation) {
 
 void compilation_release(Compilation *compilation) {
   if (compilation && atomic_fetch_sub_explicit(&compilation->references, 1, memory_order_acq_rel) == 1) {
+    readers_remove(compilation);
     loader_retire(compilation);
   }
 }

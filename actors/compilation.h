@@ -45,6 +45,8 @@ typedef struct Compilation {
   Interface interface; // Immutable.
   Future *future;
   Load *loads; // By device.
+  Link among_readers;
+  atomic_bool has_run; // Only of one with feeds.
 
   // The compile actors own the rest until the future is done. After that it is immutable.
   Module *module;

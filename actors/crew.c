@@ -7,6 +7,7 @@ typedef struct Crew {
   Runtime *runtime;
   Gang *gang;
   int size;
+  atomic_int unstopped_jobs;
   Future *futures[];
 } Crew;
 
@@ -23,10 +24,18 @@ static void cancel_others(void *context, int failed_member, Status failure) {
   pthread_mutex_unlock(&crew->runtime->crew_lock);
 }
 
+void crew_cancel_others(const Job *job, Status reason) {
+  cancel_others(job->crew, member_number(job->member), reason);
+}
+
+bool crew_note_stop(const Job *job) {
+  return --job->crew->unstopped_jobs == 0;
+}
+
 void crew_submit(Job *const *jobs, int count) {
   Crew *crew = memory_allocate(sizeof *crew + sizeof(Future *) * (size_t)count);
   Runtime *runtime = jobs[0]->station->runtime;
-  *crew = (Crew){count, runtime, gang_create(count, cancel_others, crew), count};
+  *crew = (Crew){count, runtime, gang_create(count, cancel_others, crew), count, count};
   for (int number = 0; number < count; number++) {
     crew->futures[number] = future_retain(jobs[number]->future);
     jobs[number]->crew = crew;

@@ -9,3 +9,9 @@ void crew_submit(Job *const *jobs, int count);
 
 // For a job that has ended. A failure, which it borrows, ends the others too.
 void crew_leave(Job *job, Status failure);
+
+// Asks the rest of the job's crew to end. It borrows the reason.
+void crew_cancel_others(const Job *job, Status reason);
+
+// For a job that is stopping, and has come to its stop. Returns whether all have.
+bool crew_note_stop(const Job *job);

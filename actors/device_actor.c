@@ -4,7 +4,7 @@
 #include "actors/device_actor.h"
 
 #include "actors/health.h"
-#include "actors/job_feeds.h"
+#include "actors/job_stopping.h"
 #include "actors/job_work.h"
 #include "actors/parking.h"
 #include "actors/replicas.h"
@@ -126,7 +126,7 @@ static void cancel(DeviceActor *actor, Job *job, Status reason) {
 }
 
 static void cancel_between_items(DeviceActor *actor, Job *job, Status reason) {
-  if (job_defer_cancel(job, reason)) {
+  if (stopping_begin(job, reason)) {
     actor->earliest_deadline = smaller(actor->earliest_deadline, job->deadline);
   } else {
     cancel(actor, job, reason);
@@ -323,12 +323,23 @@ static void start_jobs(DeviceActor *actor) {
 
 // ---- The loop
 
+// A feed actor may be about to pass the feed, so a lent run's grace is over only if that gives it back.
+static void expire(DeviceActor *actor, Job *job) {
+  if (!job->stopping.reason) {
+    cancel_between_items(actor, job, time_limit_error());
+  } else if (job->stage == STAGE_LENT) {
+    actor_tell(job->borrower, (Message){MESSAGE_RECALL, .subject = job});
+  } else {
+    cancel(actor, job, status_copy(job->stopping.reason));
+  }
+}
+
 static void expire_jobs(DeviceActor *actor) {
   actor->earliest_deadline = NO_DEADLINE;
   for (Link *link = actor->all_jobs.next; link != &actor->all_jobs; link = link->next) {
     Job *job = LINK_OWNER(link, Job, by_age);
     if (job->deadline <= actor->now) {
-      cancel(actor, job, job->deferred_cancel ? status_copy(job->deferred_cancel) : time_limit_error());
+      expire(actor, job);
     } else {
       actor->earliest_deadline = smaller(actor->earliest_deadline, job->deadline);
     }
@@ -387,6 +398,8 @@ static void take_back_job(DeviceActor *actor, Job *job, Status status) {
     run_cancel(job->run, status_copy(job->failure));
   } else {
     run_pass_feed(job->run);
+    stopping_renew_grace(job);
+    actor->earliest_deadline = smaller(actor->earliest_deadline, job->deadline);
   }
   set_stage(actor, job, STAGE_WORKING);
 }
@@ -409,7 +422,7 @@ static void interrupt(DeviceActor *actor, int64_t age) {
   for (Link *link = actor->all_jobs.next; link != &actor->all_jobs; link = link->next) {
     Job *job = LINK_OWNER(link, Job, by_age);
     if (job->run && job->stage != STAGE_ISSUED && job->started <= latest_start) {
-      cancel(actor, job, status_error(STATUS_CANCELLED, "the run was interrupted"));
+      cancel_between_items(actor, job, status_error(STATUS_CANCELLED, "the run was interrupted"));
     }
   }
 }

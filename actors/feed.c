@@ -2,18 +2,15 @@
 
 #include <inttypes.h>
 
+#include "actors/feed_state.h"
+#include "actors/readers.h"
 #include "base/integers.h"
 #include "base/memory.h"
 
 enum {
-  // A feed is full once its ring is, or its large items have this many bytes.
-  RING_WORDS = 1 << 14,
-  MOST_BYTES = 256 << 20,
   MOST_SPARES = 8,
   ENDING_NANOSECONDS = 50 * NANOSECONDS_PER_MILLISECOND,
   MOST_IDLE_FORMATS = 16,
-  // A spinning caller looks under the lock this often, in case a record's words arrive after its count.
-  TURNS_BETWEEN_LOOKS = 64,
 };
 
 static FeedQueue *create_feed(Station *station, Direction direction, int64_t channel) {
@@ -48,15 +45,7 @@ FeedQueue *feed_find(Station *station, Direction direction, int64_t channel) {
   return found;
 }
 
-static const char *feed_name(const FeedQueue *feed) {
-  return feed->direction == TO_DEVICE ? "infeed" : "outfeed";
-}
-
 // ---- With the lock held
-
-static Item *first_item(Link *list) {
-  return list_is_empty(list) ? NULL : LINK_OWNER(list->next, Item, by_age);
-}
 
 static Status make_ring(FeedQueue *feed) {
   if (!feed->ring) {
@@ -67,132 +56,11 @@ static Status make_ring(FeedQueue *feed) {
   return NULL;
 }
 
-static bool is_empty(const FeedQueue *feed) {
-  return !feed->ring || ring_room(feed->ring) >= RING_WORDS;
-}
-
 // Tags stay the same while any record, borrowed item or run may have one.
 static void forget_old_formats(FeedQueue *feed) {
   if (feed->formats.list.count > MOST_IDLE_FORMATS && !feed->formats.users && !feed->borrowed &&
-      is_empty(feed)) {
+      feed_is_empty(feed)) {
     formats_clear(&feed->formats);
-  }
-}
-
-static bool can_write(const FeedQueue *feed) {
-  return feed->bytes < MOST_BYTES &&
-         (!feed->ring || ring_room(feed->ring) - feed->promised_words >= LONGEST_RECORD);
-}
-
-// Only the ring's reader may ask.
-static bool can_read(FeedQueue *feed, uint32_t *out_tag) {
-  if (!feed->ring) {
-    return false;
-  }
-  ring_skip_dropped(feed->ring);
-  if (!ring_peek(feed->ring, out_tag)) {
-    return false;
-  }
-  return *out_tag ? ring_holds(feed->ring, format_of(&feed->formats, *out_tag)->bytes)
-                  : !first_item(&feed->items)->is_moving;
-}
-
-static bool can_pass(FeedQueue *feed, bool is_writer) {
-  uint32_t tag;
-  return is_writer ? can_write(feed) : can_read(feed, &tag);
-}
-
-static bool has_ended(FeedQueue *feed, bool is_writer) {
-  return feed->is_abandoned || (feed->is_closed && (is_writer || (!can_pass(feed, false) && is_empty(feed))));
-}
-
-static Status check_end(FeedQueue *feed, bool is_writer) {
-  if (feed->is_abandoned) {
-    return feed->station->fault ? status_copy(feed->station->fault) : closed_runtime_error();
-  }
-  return has_ended(feed, is_writer)
-             ? status_error(STATUS_END_OF_STREAM, "end of stream: the %s of channel %" PRId64 " is closed",
-                            feed_name(feed), feed->channel)
-             : NULL;
-}
-
-static bool must_wait(FeedQueue *feed, bool is_writer) {
-  return !can_pass(feed, is_writer) && !has_ended(feed, is_writer);
-}
-
-static bool callers_must_wait(FeedQueue *feed) {
-  return must_wait(feed, feed->direction == TO_DEVICE);
-}
-
-static void sleep_once(FeedQueue *feed, bool is_writer, int64_t deadline) {
-  feed->waiters++;
-  if (must_wait(feed, is_writer)) {
-    struct timespec limit = deadline_as_timespec(deadline);
-    pthread_cond_timedwait(&feed->changed, &feed->lock, &limit);
-  }
-  feed->waiters--;
-}
-
-// Differs once the host or a kernel has changed the feed. It needs no lock.
-static int64_t sign_of_state(const FeedQueue *feed, const FeedRing *ring) {
-  return (int64_t)feed->changes * (2 * RING_WORDS) + (ring ? ring_room(ring) : 0);
-}
-
-// Returns false once the spinner's patience has run out.
-static bool spin_unlocked(FeedQueue *feed, int64_t sign, Spinner *spinner) {
-  const FeedRing *ring = feed->ring;
-  bool is_patient = true;
-  pthread_mutex_unlock(&feed->lock);
-  for (int turn = 0; is_patient && turn < TURNS_BETWEEN_LOOKS && sign_of_state(feed, ring) == sign; turn++) {
-    is_patient = spinner_turn(spinner);
-  }
-  pthread_mutex_lock(&feed->lock);
-  return is_patient;
-}
-
-static Status wait_to_pass(FeedQueue *feed, bool is_writer, int64_t timeout) {
-  Spinner spinner = {.patience = smaller(feed->station->feed_patience, timeout)};
-  for (int64_t deadline = 0;;) {
-    int64_t sign = sign_of_state(feed, feed->ring);
-    TRY(check_end(feed, is_writer));
-    if (can_pass(feed, is_writer)) {
-      return NULL;
-    }
-    const Item *next = is_writer ? NULL : first_item(&feed->items);
-    deadline = deadline ? deadline : deadline_after(timeout);
-    int64_t limit = next && next->is_due ? NO_DEADLINE : deadline;
-    if (clock_nanoseconds() >= limit) {
-      return status_error(STATUS_TIMED_OUT, "the wait timed out: the %s is %s", feed_name(feed),
-                          is_writer ? "full" : "empty");
-    }
-    if (!spin_unlocked(feed, sign, &spinner)) {
-      sleep_once(feed, is_writer, limit);
-    }
-  }
-}
-
-static void unlock_for_callers(FeedQueue *feed) {
-  Future *ready = NULL;
-  if (feed->waiters && !callers_must_wait(feed)) {
-    pthread_cond_broadcast(&feed->changed);
-    ready = feed->ready;
-    feed->ready = NULL;
-    feed->waiters -= ready != NULL;
-  }
-  pthread_mutex_unlock(&feed->lock);
-  if (ready) {
-    future_complete(ready, NULL);
-    future_release(ready);
-  }
-}
-
-static void unlock_changed(FeedQueue *feed) {
-  bool was_watched = feed->is_watched;
-  feed->is_watched = false;
-  feed->changes++;
-  unlock_for_callers(feed);
-  if (was_watched) {
-    actor_tell(&feed->station->feed_actors[feed->direction], (Message){MESSAGE_QUEUE_CHANGED});
   }
 }
 
@@ -234,6 +102,9 @@ static int64_t counted_bytes(const Item *item) {
 
 // The item may be for the next run, and the last one about to end: its final answer comes before its end.
 static Status check_use(FeedQueue *feed, Shapes shapes, int64_t timeout) {
+  if (!feed->formats.users) {
+    return readers_check(feed->station, feed->channel, shapes);
+  }
   Status status = formats_check_use(&feed->formats, shapes);
   int64_t deadline = status ? deadline_after(smaller(timeout, ENDING_NANOSECONDS)) : 0;
   while (status && !feed->is_watched && clock_nanoseconds() < deadline) {
@@ -247,9 +118,9 @@ static Status check_use(FeedQueue *feed, Shapes shapes, int64_t timeout) {
   return status;
 }
 
-static Status reserve_room(FeedQueue *feed, Shapes shapes, int64_t timeout) {
+static Status reserve_room(FeedQueue *feed, Shapes shapes, int64_t timeout, bool is_extra) {
   TRY(feed->direction == TO_DEVICE ? check_use(feed, shapes, timeout) : NULL);
-  TRY(wait_to_pass(feed, true, timeout));
+  TRY(is_extra ? NULL : feed_wait_to_pass(feed, true, timeout));
   TRY(make_ring(feed));
   forget_old_formats(feed);
   promise_room(feed, packed_bytes(shapes), 1);
@@ -258,7 +129,7 @@ static Status reserve_room(FeedQueue *feed, Shapes shapes, int64_t timeout) {
 
 static Status take_next(FeedQueue *feed, const Shapes *wanted, Item **out_item) {
   uint32_t tag = 0;
-  can_read(feed, &tag);
+  feed_can_read(feed, &tag);
   Item *item = tag ? NULL : first_item(&feed->items);
   Shapes shapes = item ? item->shapes : format_of(&feed->formats, tag)->shapes;
   if (wanted && !shapes_equal(shapes, *wanted)) {
@@ -271,16 +142,20 @@ static Status take_next(FeedQueue *feed, const Shapes *wanted, Item **out_item) 
     TRY(item_create(feed->direction, feed->channel, shapes, NULL, &item));
     item->feed = feed;
   }
-  ring_read(feed->ring, item->data, tag ? item->bytes : 0);
+  if (!item->is_extra) {
+    ring_read(feed->ring, item->data, tag ? item->bytes : 0);
+  }
+  item->was_listed = !tag;
+  item->is_extra = false;
   *out_item = item;
   return NULL;
 }
 
 // ---- Writing and reading
 
-Status feed_borrow(FeedQueue *feed, Shapes shapes, int64_t timeout, Item **out_item) {
+static Status borrow(FeedQueue *feed, Shapes shapes, int64_t timeout, bool is_extra, Item **out_item) {
   pthread_mutex_lock(&feed->lock);
-  Status status = reserve_room(feed, shapes, timeout);
+  Status status = reserve_room(feed, shapes, timeout, is_extra);
   Item *item = status ? NULL : take_spare(feed, shapes);
   pthread_mutex_unlock(&feed->lock);
   TRY(status);
@@ -289,12 +164,21 @@ Status feed_borrow(FeedQueue *feed, Shapes shapes, int64_t timeout, Item **out_i
   if (status) {
     pthread_mutex_lock(&feed->lock);
     promise_room(feed, packed_bytes(shapes), -1);
-    unlock_changed(feed);
+    feed_unlock_changed(feed);
     return status;
   }
   item->feed = feed;
+  item->is_extra = is_extra;
   *out_item = item;
   return NULL;
+}
+
+Status feed_borrow(FeedQueue *feed, Shapes shapes, int64_t timeout, Item **out_item) {
+  return borrow(feed, shapes, timeout, false, out_item);
+}
+
+Status feed_borrow_extra(FeedQueue *feed, Shapes shapes, Item **out_item) {
+  return borrow(feed, shapes, 0, true, out_item);
 }
 
 Status feed_commit(Item *item) {
@@ -303,22 +187,25 @@ Status feed_commit(Item *item) {
   bool moves =
       feed->direction == TO_DEVICE ? item->pinned && !feed->station->device->is_host : item->staged != NULL;
   pthread_mutex_lock(&feed->lock);
-  Status status = check_end(feed, true);
+  Status status = feed_check_end(feed, true);
   if (status) {
     pthread_mutex_unlock(&feed->lock);
     return status;
   }
   promise_room(feed, packed_bytes(item->shapes), -1);
-  if (item_is_small(item) && !item->taken) {
+  if (item_is_small(item) && !item->taken && !item->is_extra) {
     ring_write(feed->ring, formats_tag(&feed->formats, item->shapes), item->data, item->bytes);
     keep_spare(feed, item);
   } else {
     item->is_moving = moves;
     list_append(&feed->items, &item->by_age);
     feed->bytes += counted_bytes(item);
-    ring_write(feed->ring, 0, NULL, 0);
+    item->position = ring_write_position(feed->ring);
+    if (!item->is_extra) {
+      ring_write(feed->ring, 0, NULL, 0);
+    }
   }
-  unlock_changed(feed);
+  feed_unlock_changed(feed);
   status = moves ? actor_send(&feed->station->feed_actors[feed->direction],
                               (Message){MESSAGE_MOVE, .subject = item})
                  : NULL;
@@ -333,20 +220,20 @@ void feed_withdraw(Item *item) {
   FeedQueue *feed = item->feed;
   pthread_mutex_lock(&feed->lock);
   promise_room(feed, packed_bytes(item->shapes), -1);
-  unlock_changed(feed);
+  feed_unlock_changed(feed);
   item_finish(item, NULL);
 }
 
 Status feed_take(FeedQueue *feed, const Shapes *wanted, int64_t timeout, Item **out_item) {
   Item *item = NULL;
   pthread_mutex_lock(&feed->lock);
-  Status status = wait_to_pass(feed, false, timeout);
+  Status status = feed_wait_to_pass(feed, false, timeout);
   status = status ? status : take_next(feed, wanted, &item);
   if (!item) {
     pthread_mutex_unlock(&feed->lock);
     return status;
   }
-  unlock_changed(feed);
+  feed_unlock_changed(feed);
   *out_item = item;
   return NULL;
 }
@@ -363,7 +250,44 @@ void feed_recycle(Item *item, Status status) {
   pthread_mutex_unlock(&feed->lock);
 }
 
+void feed_refuse(Item *item, Status reason) {
+  FeedQueue *feed = item->feed;
+  if (!item->taken) {
+    pthread_mutex_lock(&feed->lock);
+    feed->later_refusals += feed->refusal != NULL;
+    feed->refusal = feed->refusal ? feed->refusal : status_copy(reason);
+    pthread_mutex_unlock(&feed->lock);
+  }
+  feed_recycle(item, reason);
+}
+
+bool feed_put_back(FeedQueue *feed, int words, Item *item) {
+  pthread_mutex_lock(&feed->lock);
+  bool is_back = ring_unread(feed->ring, words);
+  if (is_back && item) {
+    list_append(feed->items.next, &item->by_age);
+    feed->bytes += counted_bytes(item);
+  }
+  feed_unlock_changed(feed);
+  if (!is_back && item) {
+    item_finish(item, NULL);
+  }
+  return is_back;
+}
+
 // ---- Callers
+
+Status feed_take_refusal(FeedQueue *feed) {
+  pthread_mutex_lock(&feed->lock);
+  Status refusal = feed->refusal;
+  int64_t count = feed->later_refusals + 1;
+  feed->refusal = NULL;
+  feed->later_refusals = 0;
+  pthread_mutex_unlock(&feed->lock);
+  return count == 1 ? status_context(refusal, "an item was refused at its turn")
+                    : status_context(
+                          refusal, "%" PRId64 " items were refused at their turns, the first because", count);
+}
 
 Future *feed_when_ready(FeedQueue *feed) {
   pthread_mutex_lock(&feed->lock);
@@ -372,7 +296,7 @@ Future *feed_when_ready(FeedQueue *feed) {
     feed->waiters++;
   }
   Future *ready = future_retain(feed->ready);
-  unlock_for_callers(feed);
+  feed_unlock_for_callers(feed);
   return ready;
 }
 
@@ -386,7 +310,7 @@ static void set_closed(FeedQueue *feed, bool is_closed) {
 void feed_close(FeedQueue *feed) {
   pthread_mutex_lock(&feed->lock);
   set_closed(feed, true);
-  unlock_changed(feed);
+  feed_unlock_changed(feed);
 }
 
 static Status dropped_error(void) {
@@ -418,7 +342,7 @@ static void drop_items(FeedQueue *feed, bool abandon) {
   }
   set_closed(feed, false);
   feed->is_abandoned |= abandon;
-  unlock_changed(feed);
+  feed_unlock_changed(feed);
   FOR_EACH (item, dropped) {
     item_finish(item, NULL);
   }
@@ -455,7 +379,7 @@ void feed_remove_user(FeedQueue *feed, uint32_t tag) {
   if (--feed->formats.users == 0 && feed->ring) {
     ring_skip_dropped(feed->ring);
   }
-  unlock_for_callers(feed);
+  feed_unlock_for_callers(feed);
 }
 
 // Without a ring the kernel stops, and the feed actor comes upon the same failure.
@@ -470,26 +394,29 @@ FeedBinding feed_bind(FeedQueue *feed, Shapes shapes) {
 void feed_notice(FeedQueue *feed) {
   if (feed->waiters) {
     pthread_mutex_lock(&feed->lock);
-    unlock_for_callers(feed);
+    feed_unlock_for_callers(feed);
   }
 }
 
-static Turn next_turn(FeedQueue *feed, uint32_t tag) {
+static Turn next_turn(FeedQueue *feed, uint32_t tag, bool is_urgent) {
   uint32_t next_tag = tag;
-  if (feed->direction == TO_HOST ? can_write(feed) : can_read(feed, &next_tag)) {
+  if (feed->direction == TO_HOST ? feed_can_write(feed) : feed_can_read(feed, &next_tag)) {
     return tag && next_tag == tag ? TURN_KERNEL : TURN_ACTOR;
+  }
+  if (is_urgent) {
+    return feed->direction == TO_HOST ? TURN_EXTRA : TURN_LATER;
   }
   // With busy polling, it is the kernel that waits.
   bool lacks_only_a_caller = list_is_empty(&feed->items);
   return tag && feed->station->runtime->settings.polls && lacks_only_a_caller ? TURN_KERNEL : TURN_LATER;
 }
 
-Status feed_next_turn(FeedQueue *feed, uint32_t tag, Turn *out_turn) {
+Status feed_next_turn(FeedQueue *feed, uint32_t tag, bool is_urgent, Turn *out_turn) {
   pthread_mutex_lock(&feed->lock);
-  Status status = check_end(feed, feed->direction == TO_HOST);
-  *out_turn = next_turn(feed, tag);
+  Status status = feed_check_end(feed, feed->direction == TO_HOST);
+  *out_turn = next_turn(feed, tag, is_urgent);
   feed->is_watched = !status && *out_turn == TURN_LATER;
-  unlock_for_callers(feed);
+  feed_unlock_for_callers(feed);
   return status;
 }
 
@@ -498,7 +425,7 @@ void feed_item_arrived(Item *item) {
   pthread_mutex_lock(&feed->lock);
   item->is_moving = false;
   bool is_dropped = item->is_dropped;
-  unlock_changed(feed);
+  feed_unlock_changed(feed);
   if (is_dropped) {
     item_finish(item, NULL);
   }
@@ -526,6 +453,7 @@ void feeds_destroy(Station *station) {
       item_finish(item, NULL);
     }
     formats_clear(&feed->formats);
+    status_free(feed->refusal);
     device_free(feed->ring_memory);
     pthread_cond_destroy(&feed->changed);
     pthread_mutex_destroy(&feed->lock);

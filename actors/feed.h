@@ -29,6 +29,8 @@ typedef struct troupe_feed {
   Link spares; // Small items, for reuse.
   int spare_count;
   Future *ready;
+  Status refusal; // Of the oldest item that was dropped at its turn, and has not been reported.
+  int64_t later_refusals;
   bool is_closed;
   bool is_abandoned; // The runtime has closed.
   bool is_watched;   // The feed actor has found it empty or full.
@@ -44,13 +46,26 @@ Status feed_borrow(FeedQueue *feed, Shapes shapes, int64_t timeout, Item **out_i
 Status feed_commit(Item *item);
 void feed_withdraw(Item *item); // Takes it back uncommitted.
 
+// The same, from an outfeed that may be full. No kernel may be writing to it.
+Status feed_borrow_extra(FeedQueue *feed, Shapes shapes, Item **out_item);
+
 // With `wanted`, an item of other shapes is an error, and stays.
 Status feed_take(FeedQueue *feed, const Shapes *wanted, int64_t timeout, Item **out_item);
 
 // Takes back an item that was taken, and gives `status` to its `taken` future.
 void feed_recycle(Item *item, Status status);
 
+// Takes back an infeed's item of the wrong shapes. The reason goes to its future, or is kept for callers.
+void feed_refuse(Item *item, Status reason);
+
+// Makes what was taken last from an infeed its first item again: a record of so many words, and the item if
+// that was listed. No kernel may be reading. Returns false if the feed has been reset since.
+bool feed_put_back(FeedQueue *feed, int words, Item *item);
+
 // ---- For callers
+
+// Gives away what `feed_refuse` has kept, or NULL.
+Status feed_take_refusal(FeedQueue *feed);
 
 // A reference to a future that is done once a call would not have to wait.
 Future *feed_when_ready(FeedQueue *feed);
@@ -76,10 +91,12 @@ typedef enum {
   TURN_LATER,  // The actor will get MESSAGE_QUEUE_CHANGED.
   TURN_KERNEL, // The kernel that has stopped with `tag` can go on by itself.
   TURN_ACTOR,
+  TURN_EXTRA, // The outfeed is full, and the actor is to add an extra item.
 } Turn;
 
-// Says who can pass the next item. Fails at the end of the stream.
-Status feed_next_turn(FeedQueue *feed, uint32_t tag, Turn *out_turn);
+// Says who can pass the next item. Fails at the end of the stream. An urgent run needs no room in an
+// outfeed, and does not leave the waiting to its kernel.
+Status feed_next_turn(FeedQueue *feed, uint32_t tag, bool is_urgent, Turn *out_turn);
 
 // Ends the move of a committed item.
 void feed_item_arrived(Item *item);

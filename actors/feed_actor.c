@@ -1,8 +1,10 @@
 #include "actors/feed_actor.h"
 
+#include "actors/crew.h"
 #include "actors/feed.h"
 #include "actors/item_moves.h"
 #include "actors/job_feeds.h"
+#include "actors/job_stopping.h"
 #include "base/memory.h"
 #include "thunks/alarm.h"
 
@@ -16,21 +18,27 @@ static Shapes wanted_shapes(Porter *porter, const Job *job) {
   return porter->shapes;
 }
 
-// Each of the next two is called when the feed is ready, and leaves `out_passed` alone if the run must try
-// again. A caller may close or reset the feed meanwhile.
+// Each of the next two is called when the feed is ready. A caller may close or reset it meanwhile.
 
-static Status pass_outfeed(Porter *porter, Visit visit, bool *out_passed) {
+static Status pass_outfeed(Porter *porter, Visit visit, bool is_extra) {
   Item *item;
-  *out_passed = true;
-  TRY(feed_borrow(visit.feed, wanted_shapes(porter, visit.job), 0, &item));
+  Shapes shapes = wanted_shapes(porter, visit.job);
+  TRY(is_extra ? feed_borrow_extra(visit.feed, shapes, &item) : feed_borrow(visit.feed, shapes, 0, &item));
+  int64_t bytes = item->bytes;
   Status status = fill_item_from_run(porter, item, visit.job->run);
   status = status ? status : feed_commit(item);
   if (status) {
     feed_withdraw(item);
+    return status;
   }
-  return status;
+  if (is_extra) {
+    stopping_count_extra(visit.job, bytes);
+  }
+  hand_note_pass(visit.job, NULL);
+  return NULL;
 }
 
+// Leaves `out_passed` alone if the run must try again.
 static Status pass_infeed(Porter *porter, Visit visit, bool *out_passed) {
   Item *item;
   Status status = feed_take(visit.feed, NULL, 0, &item);
@@ -40,24 +48,48 @@ static Status pass_infeed(Porter *porter, Visit visit, bool *out_passed) {
   }
   TRY(status);
   Shapes wanted = wanted_shapes(porter, visit.job);
-  status = shapes_equal(item->shapes, wanted) ? NULL : item_mismatch(TO_DEVICE, item->shapes, wanted);
-  if (status && item->taken) {
-    feed_recycle(item, status);
+  if (!shapes_equal(item->shapes, wanted)) {
+    hand_drop(visit.job); // Only the item that was taken last can be put back.
+    feed_refuse(item, item_mismatch(TO_DEVICE, item->shapes, wanted));
     return NULL;
   }
-  status = status ? status : give_item_to_run(porter, item, visit.job->run);
-  feed_recycle(item, status_copy(status));
+  status = give_item_to_run(porter, item, visit.job->run);
+  if (status) {
+    feed_recycle(item, status_copy(status));
+    return status;
+  }
+  hand_note_pass(visit.job, item);
   *out_passed = true;
-  return status;
+  return NULL;
+}
+
+// For a run that has come to its stop. Returns whether the job has been returned.
+static bool stop(Porter *porter, Visit *visit) {
+  visit->feed = NULL;
+  bool may_end = !visit->job->crew || crew_note_stop(visit->job);
+  if (may_end) {
+    porter_return(porter, visit->job, status_copy(visit->job->stopping.reason));
+  }
+  return may_end;
 }
 
 // Returns whether the job has been returned.
-static bool try_feed(Porter *porter, Visit visit) {
+static bool try_feed(Porter *porter, Visit *visit) {
+  Job *job = visit->job;
+  bool is_infeed = porter->direction == TO_DEVICE;
   bool has_passed = false;
   Status status = NULL;
   while (!status && !has_passed) {
+    bool is_urgent = stopping_is_urgent(job);
+    if (stopping_has_arrived(job)) {
+      return stop(porter, visit);
+    }
     Turn turn;
-    status = feed_next_turn(visit.feed, run_feed(visit.job->run)->tag, &turn);
+    status = feed_next_turn(visit->feed, run_feed(job->run)->tag, is_urgent, &turn);
+    if (is_infeed && is_urgent && (status || turn == TURN_LATER)) {
+      status_free(status);
+      return stop(porter, visit);
+    }
     if (status) {
       break;
     }
@@ -65,12 +97,19 @@ static bool try_feed(Porter *porter, Visit visit) {
       return false;
     }
     if (turn == TURN_KERNEL) {
-      run_retry_feed(visit.job->run);
+      run_retry_feed(job->run);
       break;
     }
-    status = (porter->direction == TO_DEVICE ? pass_infeed : pass_outfeed)(porter, visit, &has_passed);
+    has_passed = !is_infeed;
+    status = is_infeed ? pass_infeed(porter, *visit, &has_passed)
+                       : pass_outfeed(porter, *visit, turn == TURN_EXTRA);
   }
-  porter_return(porter, visit.job, status);
+  // The rest of its crew may have yet to answer their last items.
+  if (is_infeed && job->crew && status_code(status) == STATUS_END_OF_STREAM) {
+    job_cancel(job->future, status);
+    return false;
+  }
+  porter_return(porter, job, status);
   return true;
 }
 
@@ -99,12 +138,16 @@ static void call_handler(Porter *porter, Job *job) {
 }
 
 static void serve(Porter *porter, Job *job) {
-  if (job_is_handled(job, run_feed(job->run)->channel)) {
+  int64_t channel = run_feed(job->run)->channel;
+  Visit visit = {job};
+  hand_note_arrival(job);
+  if (!job_is_handled(job, channel)) {
+    visit.feed = feed_find(porter->station, porter->direction, channel);
+  } else if (!stopping_has_arrived(job)) {
     call_handler(porter, job);
     return;
   }
-  Visit visit = {job, feed_find(porter->station, porter->direction, run_feed(job->run)->channel)};
-  if (!try_feed(porter, visit)) {
+  if (!(visit.feed ? try_feed(porter, &visit) : stop(porter, &visit))) {
     VECTOR_PUSH(NULL, porter->visits, visit);
   }
 }
@@ -115,48 +158,66 @@ static void end_visit(Porter *porter, int position) {
 
 static void retry_feeds(Porter *porter) {
   for (int position = porter->visits.count - 1; position >= 0; position--) {
-    Visit visit = porter->visits.items[position];
-    if (visit.feed && try_feed(porter, visit)) {
+    Visit *visit = &porter->visits.items[position];
+    if (visit->feed && try_feed(porter, visit)) {
       end_visit(porter, position);
     }
   }
 }
 
-// Ends the visit with this job or this item, and returns its job, or NULL if there is no such visit.
-static Job *end_visit_of(Porter *porter, const void *subject) {
-  for (int position = 0; position < porter->visits.count; position++) {
-    Visit visit = porter->visits.items[position];
+// The position of the visit with this job or this item, or -1.
+static int find_visit(const Porter *porter, const void *subject) {
+  FOR_EACH (visit, porter->visits) {
     if (visit.job == subject || visit.item == subject) {
-      end_visit(porter, position);
-      return visit.job;
+      return visit_position;
     }
   }
-  return NULL;
+  return -1;
+}
+
+static void recall(Porter *porter, Job *job) {
+  int position = find_visit(porter, job);
+  Visit *visit = position < 0 ? NULL : &porter->visits.items[position];
+  if (visit && visit->item && atomic_exchange(&visit->item->is_claimed, true)) {
+    visit->is_recalled = true;
+  } else if (visit) {
+    end_visit(porter, position);
+    Status reason = job->stopping.reason;
+    porter_return(porter, job,
+                  reason ? status_copy(reason) : status_error(STATUS_CANCELLED, "the work was cancelled"));
+  }
 }
 
 // A kernel's calls tend to come in a row. Whichever their direction, they are served here, which spares the
 // run two trips through the device actor for each.
-static void go_on_with_run(Porter *porter, Job *job, Status status) {
+static void go_on_with_run(Porter *porter, Job *job) {
   int64_t patience = porter->station->device->is_host ? 0 : NEXT_CALL_NANOSECONDS;
-  if (!status && run_feed(job->run)->is_on_host && run_pass_to_next_call(job->run, patience)) {
+  if (run_feed(job->run)->is_on_host && run_pass_to_next_call(job->run, patience)) {
     job_notice_feeds(job);
-    call_handler(porter, job);
+    serve(porter, job);
   } else {
-    porter_return(porter, job, status);
+    porter_return(porter, job, NULL);
   }
 }
 
 // The run may have been recalled while its handler had the item.
 static void take_back_item(Porter *porter, Item *item, Status status) {
-  Job *job = end_visit_of(porter, item);
-  if (job && !status && item->direction == TO_DEVICE) {
-    status = give_item_to_run(porter, item, job->run);
+  int position = find_visit(porter, item);
+  if (position < 0) {
+    item_finish(item, status);
+    return;
+  }
+  Visit visit = porter->visits.items[position];
+  end_visit(porter, position);
+  if (!status && item->direction == TO_DEVICE) {
+    status = give_item_to_run(porter, item, visit.job->run);
   }
   item_finish(item, NULL);
-  if (job) {
-    go_on_with_run(porter, job, status);
+  hand_note_pass(visit.job, NULL);
+  if (status || visit.is_recalled || visit.job->stopping.reason) {
+    porter_return(porter, visit.job, status);
   } else {
-    status_free(status);
+    go_on_with_run(porter, visit.job);
   }
 }
 
@@ -167,9 +228,7 @@ static void receive(void *state, Message message) {
     serve(porter, message.subject);
     break;
   case MESSAGE_RECALL:
-    if (end_visit_of(porter, message.subject)) {
-      porter_return(porter, message.subject, status_error(STATUS_CANCELLED, "the work was cancelled"));
-    }
+    recall(porter, message.subject);
     break;
   case MESSAGE_QUEUE_CHANGED:
     retry_feeds(porter);

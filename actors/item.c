@@ -89,13 +89,14 @@ static void item_destroy(Item *item, Status status) {
   memory_free(item);
 }
 
-void item_finish(Item *item, Status status) {
+bool item_finish(Item *item, Status status) {
   const Porter *lender = item->lender;
   if (!lender) {
     item_destroy(item, status);
-    return;
+    return true;
   }
   item->lender = NULL;
+  bool is_awaited = !atomic_exchange(&item->is_claimed, true);
   Message message = {MESSAGE_ITEM_FINISHED, .subject = item, .status = status};
   Status refusal = actor_send(&lender->station->feed_actors[lender->direction], message);
   if (refusal) {
@@ -103,6 +104,7 @@ void item_finish(Item *item, Status status) {
     item_destroy(item, status);
   }
   runtime_release(lender->station->runtime, 1);
+  return is_awaited;
 }
 
 bool shapes_equal(Shapes left, Shapes right) {

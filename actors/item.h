@@ -19,6 +19,8 @@ typedef struct Item {
   struct Porter
       *lender; // Set while a feed handler has the item, which then holds a reference to the runtime.
 
+  atomic_bool is_claimed; // By the handler that finishes it, or by the lender, whichever is first.
+
   // For an item of a device's feed.
   struct troupe_feed *feed;
   Allocation *pinned;  // Holds `data`, if the item is large.
@@ -31,7 +33,11 @@ typedef struct Item {
   // dropped item.
   bool is_moving;
   bool is_dropped;
-  bool is_due; // Its run has ended, so a reader must get it, however short the timeout.
+  bool is_due;     // Its run has ended, so a reader must get it, however short the timeout.
+  bool was_listed; // It was taken from the feed's list, and not from its ring.
+  // A full outfeed has let it in, so it has no record. It comes before the record at `position`.
+  bool is_extra;
+  uint64_t position;
 } Item;
 
 // Copies the shapes, which must be valid. The leaves' contents are unspecified. With a device, a large item
@@ -45,7 +51,8 @@ bool item_is_small(const Item *item);
 void item_free_staged(Item *item);
 
 // Gives a lent item back to its feed actor with `status`. Any other is freed, and `taken` gets the status.
-void item_finish(Item *item, Status status);
+// Returns false for a lent item that its run no longer waits for.
+bool item_finish(Item *item, Status status);
 
 bool shapes_equal(Shapes left, Shapes right);
 

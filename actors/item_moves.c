@@ -86,7 +86,7 @@ static Status issue_move(Porter *porter, Item *item) {
   return platform_of(porter)->record_event(porter->bus_stream, item->arrival);
 }
 
-// The side that the item has left is of no more use.
+// An infeed's item keeps its pinned memory, in case it has to be put back.
 static void end_move(const Porter *porter, Item *item) {
   if (item->arrival) {
     platform_of(porter)->destroy_event(item->arrival);
@@ -96,9 +96,6 @@ static void end_move(const Porter *porter, Item *item) {
   }
   if (porter->direction == TO_HOST) {
     item_free_staged(item);
-  } else if (item->staged) {
-    device_free(item->pinned);
-    item->pinned = NULL;
   }
   feed_item_arrived(item);
 }

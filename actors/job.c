@@ -2,6 +2,7 @@
 
 #include "actors/crew.h"
 #include "actors/job_feeds.h"
+#include "actors/job_stopping.h"
 #include "actors/meetings.h"
 #include "actors/scheduler.h"
 #include "base/memory.h"
@@ -98,6 +99,7 @@ void job_complete(Job *job, Status status) {
   if (job->crew) {
     crew_leave(job, status);
   }
+  status = hand_give_up(job, status);
   job_leave_feeds(job);
   // Early, so that the waiter goes on while this thread tidies up.
   future_complete(job->future, status);

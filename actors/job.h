@@ -40,6 +40,24 @@ typedef struct {
   uint32_t tag;
 } FeedLink;
 
+// The item that a run has taken last, as long as it has not answered that. `{0}` is none.
+typedef struct {
+  const ShapeTree *op;      // Stands for the infeed op that took it.
+  struct troupe_feed *feed; // NULL if it came from a handler.
+  int words;                // Of its record.
+  struct Item *item;        // NULL unless it was in the feed's list.
+} Hand;
+
+// How a run that answers items is brought to an end without losing one: see job_stopping.h.
+typedef struct {
+  bool answers_items;
+  bool has_own_feed[DIRECTION_COUNT]; // It has a feed op that is not a handler's send or receive.
+  Hand hand;
+  _Atomic(Status) reason; // Set once, by the device actor, also while the job is lent.
+  int passes_left;        // Feed ops that renew its grace.
+  int64_t extra_bytes;    // That full outfeeds have let in.
+} Stopping;
+
 // It holds a reference to its future, its compilation and each of its buffers.
 typedef struct {
   JobKind kind;
@@ -81,11 +99,11 @@ typedef struct {
 
   // The rest is the device actor's, and before that the scheduler's.
   JobStage stage;
-  Link by_age;            // In the list of all its jobs.
-  Link by_state;          // In the list for what it is waiting for.
-  Link dependents;        // The jobs that wait for this one.
-  Status failure;         // Set once it is sure to fail, though its work may still be in flight.
-  Status deferred_cancel; // To become its failure at its next infeed, or at its deadline.
+  Link by_age;     // In the list of all its jobs.
+  Link by_state;   // In the list for what it is waiting for.
+  Link dependents; // The jobs that wait for this one.
+  Status failure;  // Set once it is sure to fail, though its work may still be in flight.
+  Stopping stopping;
   Run *run;
   Event *event;          // Follows a copy on the stream.
   Actor *borrower;       // While it is lent.

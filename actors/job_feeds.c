@@ -1,14 +1,13 @@
 #include "actors/job_feeds.h"
 
 #include "actors/feed.h"
+#include "actors/job_stopping.h"
 #include "base/integers.h"
 #include "base/memory.h"
 #include "thunks/alarm.h"
 
 // Longer than a launch and than most host callbacks take, and short for other work to wait behind.
 enum { KERNEL_PATIENCE = 200 * 1000 };
-
-enum { CANCEL_GRACE = 250 * NANOSECONDS_PER_MILLISECOND };
 
 bool job_is_handled(const Job *job, int64_t channel) {
   return channel == ALARM_CHANNEL || (job->feed_handler && (channel != 0 || !job->handles_only_channels));
@@ -26,6 +25,7 @@ bool jobs_share_a_feed(const Job *one, const Job *other) {
 }
 
 void job_join_feeds(Job *job) {
+  stopping_prepare(job);
   FOR_EACH (use, job->compilation->interface.feeds) {
     if (!job_is_handled(job, use.channel)) {
       FeedQueue *feed = feed_find(job->station, use.direction, use.channel);
@@ -34,6 +34,7 @@ void job_join_feeds(Job *job) {
       memory_free(shapes.items);
     }
   }
+  job->compilation->has_run = true;
 }
 
 void job_leave_feeds(Job *job) {
@@ -41,17 +42,29 @@ void job_leave_feeds(Job *job) {
     feed_remove_user(link.feed, link.tag);
   }
   memory_free(job->feed_links.items);
-  status_free(job->deferred_cancel);
+  status_free(job->stopping.reason);
+}
+
+static bool has_device_infeed(const Job *job) {
+  FOR_EACH (link, job->feed_links) {
+    if (link.feed->direction == TO_DEVICE) {
+      return true;
+    }
+  }
+  return false;
 }
 
 static FeedBinding bind_feed(void *context, bool is_outfeed, int64_t channel, const ShapeTree *item) {
   const Job *job = context;
-  if (job_is_handled(job, channel)) {
-    return (FeedBinding){.is_handled = true};
+  Direction direction = is_outfeed ? TO_HOST : TO_DEVICE;
+  FeedBinding binding = {.is_handled = true};
+  if (!job_is_handled(job, channel)) {
+    Shapes shapes = shape_tree_leaves(NULL, item);
+    binding = feed_bind(feed_find(job->station, direction, channel), shapes);
+    memory_free(shapes.items);
   }
-  Shapes shapes = shape_tree_leaves(NULL, item);
-  FeedBinding binding = feed_bind(feed_find(job->station, is_outfeed ? TO_HOST : TO_DEVICE, channel), shapes);
-  memory_free(shapes.items);
+  // The feed actor sees all that a run does whose items come from its handler.
+  binding.is_noted = job_is_streaming(job, direction, channel) && has_device_infeed(job);
   return binding;
 }
 
@@ -70,36 +83,14 @@ void job_notice_feeds(const Job *job) {
 }
 
 RunState job_advance_with_feeds(Job *job) {
-  if (job->deferred_cancel) {
+  if (job->stopping.reason) {
     run_stop_at_infeeds(job->run);
   }
   RunState state = run_advance(job->run);
-  if (state == RUN_WANTS_ITEM && job->deferred_cancel && !job->failure) {
-    job->failure = status_copy(job->deferred_cancel);
-    run_cancel(job->run, status_copy(job->failure));
-    state = run_advance(job->run);
+  bool is_at_feed = state == RUN_WANTS_ITEM || state == RUN_HAS_ITEM;
+  if (state == RUN_FINISHED || (is_at_feed && !run_feed(job->run)->is_on_host)) {
+    hand_catch_up_with_kernels(job);
   }
   job_notice_feeds(job);
   return state;
-}
-
-static bool answers_items(const Job *job) {
-  bool uses[DIRECTION_COUNT] = {false};
-  FOR_EACH (link, job->feed_links) {
-    uses[link.feed->direction] = true;
-  }
-  return uses[TO_DEVICE] && uses[TO_HOST] && !job->feed_handler && !job->crew;
-}
-
-bool job_defer_cancel(Job *job, Status reason) {
-  if (!job->run || job->failure || job->stage == STAGE_ISSUED || !answers_items(job)) {
-    return false;
-  }
-  status_free(job->deferred_cancel);
-  job->deferred_cancel = reason;
-  job->deadline = smaller(job->deadline, deadline_after(CANCEL_GRACE));
-  if (job->stage == STAGE_LENT && job->borrower == &job->station->feed_actors[TO_DEVICE]) {
-    actor_tell(job->borrower, (Message){MESSAGE_RECALL, .subject = job});
-  }
-  return true;
 }

@@ -18,7 +18,3 @@ void job_notice_feeds(const Job *job);
 // The rest are for the device actor. Binding comes once the run has been made.
 void job_bind_feeds(Job *job);
 RunState job_advance_with_feeds(Job *job);
-
-// A run that answers items would lose one if it were cancelled at once. This takes over the reason, lets it
-// go on to its next infeed, and gives it a deadline for that. For any other job it returns false.
-bool job_defer_cancel(Job *job, Status reason);

@@ -186,7 +186,7 @@ Status work_start(Workbench *bench, Job *job) {
 
 RunState work_advance(Workbench *bench, Job *job) {
   if (job->run) {
-    RunState state = job->feed_links.count ? job_advance_with_feeds(job) : run_advance(job->run);
+    RunState state = job_has_feeds(job) ? job_advance_with_feeds(job) : run_advance(job->run);
     if (job->station->stopwatch) {
       stopwatch_collect(job->station->stopwatch);
     }

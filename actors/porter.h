@@ -8,7 +8,8 @@
 typedef struct {
   Job *job;
   struct troupe_feed *feed; // The device's feed at which it waits, or NULL.
-  struct Item *item;        // Otherwise, the item that its handler has.
+  struct Item *item;        // Otherwise, the item that its handler has. With neither, it waits for its crew.
+  bool is_recalled;         // While the handler's answer was on its way.
 } Visit;
 
 typedef struct Porter {

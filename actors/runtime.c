@@ -85,6 +85,7 @@ Status runtime_open(const char *platform_name, int device_count, const LatencySe
   pthread_mutex_init(&runtime->crew_lock, NULL);
   runtime->settings = *settings;
   pthread_mutex_init(&runtime->replica_lock, NULL);
+  list_init(&runtime->readers);
   runtime->office = office;
   runtime->devices = devices;
   runtime->kernel_cache = kernel_cache_create();

@@ -64,6 +64,7 @@ struct troupe_runtime {
   atomic_bool is_closing;
   void *device_descriptions; // For the public interface. They are freed with the runtime.
   pthread_mutex_t lock;
+  Link readers; // The compilations that have feeds. Under the lock.
   pthread_mutex_t replica_lock;
   pthread_mutex_t crew_lock;  // Held while a crew's jobs are sent.
   char reference_padding[64]; // Callers write `references` while actors read the fields above.

@@ -53,14 +53,13 @@ static void extend_integers(const troupe_item *item) {
 }
 
 // A feed's item holds a reference to the runtime while a caller has it.
-void troupe_item_finish(troupe_item *item, troupe_error *error) {
+bool troupe_item_finish(troupe_item *item, troupe_error *error) {
   Item *own = item ? ((PublicItem *)item)->item : NULL;
   if (own && own->lender) {
     if (!error && item->direction == TROUPE_INFEED) {
       extend_integers(item);
     }
-    item_finish(own, error);
-    return;
+    return item_finish(own, error);
   }
   status_free(error);
   if (own) {
@@ -72,6 +71,7 @@ void troupe_item_finish(troupe_item *item, troupe_error *error) {
     }
     runtime_release(runtime, 1);
   }
+  return true;
 }
 
 static void call_user_handler(void *context, Item *item) {
@@ -250,6 +250,11 @@ troupe_error *troupe_feed_ready(troupe_feed *feed, troupe_future **out_ready) {
   REQUIRE(out_ready);
   *out_ready = feed_when_ready(feed);
   return NULL;
+}
+
+troupe_error *troupe_feed_refusal(troupe_feed *feed) {
+  REQUIRE(feed);
+  return feed_take_refusal(feed);
 }
 
 void troupe_feed_close(troupe_feed *feed) {

@@ -142,6 +142,8 @@ typedef void (*troupe_callback)(void *context, const troupe_error *error);
 void troupe_when_done(troupe_future *future, troupe_callback callback, void *context);
 
 // Asks a run, or a transfer that has not started, to end with TROUPE_CANCELLED. It may still succeed.
+// A run that answers feed items first answers the one in hand, or after 250 ms puts it back. So does one that
+// passes its time limit or is interrupted.
 void troupe_cancel(troupe_future *future);
 
 // Turns a borrowed future into one that the caller frees. Freeing a future does not cancel its work.
@@ -451,19 +453,22 @@ typedef struct {
 } troupe_item;
 
 // Consumes the item and the error. An error is for a feed handler to give: it ends the handler's run. An item
-// that was borrowed is withdrawn.
-void troupe_item_finish(troupe_item *item, troupe_error *error);
+// that was borrowed is withdrawn. Returns false for a handler's item whose run has ended without it.
+bool troupe_item_finish(troupe_item *item, troupe_error *error);
 
 // A device's feed, which lives as long as its runtime is open.
 troupe_feed *troupe_device_feed(troupe_device *device, troupe_direction direction, int64_t channel);
 
-// Copies an item's leaves to an infeed, and waits while the feed is full. While runs that read the feed are
-// unfinished, an item that none of them takes is refused. One whose shapes prove wrong only at its turn is
-// dropped: with `out_taken` that future fails and the program takes the next item; without, the run fails.
-// `out_taken` is done when a program has taken the item. It may be NULL, which is much faster for small
-// items.
+// Copies an item's leaves to an infeed, and waits while the feed is full. It refuses shapes that none of the
+// feed's unfinished runs takes. With no such run, but a program for the feed that has yet to be run, it
+// refuses those that no program takes. An item that proves wrong only at its turn is dropped, and the run
+// goes on. `out_taken` is done when a program has taken or dropped the item. It may be NULL, which is much
+// faster for small items.
 troupe_error *troupe_feed_put(troupe_feed *feed, const troupe_array *leaves, int leaf_count, int64_t timeout,
                               troupe_future **out_taken);
+
+// NULL, or why items without `out_taken` have been dropped at their turns since the last call.
+troupe_error *troupe_feed_refusal(troupe_feed *feed);
 
 // Like putting, without the copy: lends an item to fill. Items line up in the order of their commits.
 troupe_error *troupe_feed_borrow(troupe_feed *feed, const troupe_shape *shapes, int leaf_count,

@@ -189,6 +189,8 @@ Status call_and_wait(Call *call) {
   TRY(troupe_run(call->program, &settings, call->arguments, call->signature->parameters.count, call->results,
                  call->signature->results.count, &done));
   Status status = interrupt_wait(done);
+  // An interrupted run still answers the item that it has taken.
+  status_free(troupe_wait(done, TROUPE_FOREVER));
   troupe_future_free(done);
   return status;
 }

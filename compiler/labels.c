@@ -1,22 +1,13 @@
 #include "compiler/labels.h"
+#include "hlo/origin.h"
 
 #include <string.h>
 
 enum { MOST_NAMED_OPS = 6 };
 
-// An origin is a name, a path with a line, or both with " at " between them.
 static const char *name_of(Arena *arena, const Op *op) {
-  const char *origin = op->location.origin;
-  if (!origin) {
-    return arena_format(arena, "%s at line %d", op_name(op->kind), op->location.line);
-  }
-  const char *between = strstr(origin, " at ");
-  if (!between) {
-    return arena_format(arena, "%s (%s)", op_name(op->kind), origin);
-  }
-  const char *path = between + strlen(" at ");
-  const char *last_slash = strrchr(path, '/');
-  return arena_format(arena, "%.*s%s", (int)(path - origin), origin, last_slash ? last_slash + 1 : path);
+  return op->location.origin ? origin_shorten(arena, op->location.origin)
+                             : arena_format(arena, "%s at line %d", op_name(op->kind), op->location.line);
 }
 
 const char *step_label(const Plan *plan, Step *step) {

@@ -1,5 +1,6 @@
 #include "pjrt/client.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/vector.h"
@@ -92,7 +93,10 @@ Status client_create(ClientCreation *creation) {
   client->runtime = runtime;
   // JAX takes any backend with "cuda" in this text for its own, and reads a CUDA version from it.
   const char *platform = strcmp(troupe_platform(runtime), "cuda") == 0 ? "gpu" : troupe_platform(runtime);
-  client->version = arena_format(arena, "Troupe " TROUPE_VERSION " on %s", platform);
+  // It is also part of the keys of JAX's compilation cache, so it names the setting that changes programs.
+  const char *finds_nan = getenv("TROUPE_FIND_NAN");
+  client->version = arena_format(arena, "Troupe " TROUPE_VERSION " on %s%s", platform,
+                                 finds_nan && strcmp(finds_nan, "1") == 0 ? ", finding NaNs" : "");
   client->device_count = troupe_device_count(runtime);
   client->devices = ARENA_NEW(arena, ClientDevice *, client->device_count);
   for (int index = 0; index < client->device_count; index++) {

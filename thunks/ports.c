@@ -11,6 +11,9 @@ struct Ports {
   Allocation *answers; // The run's own rings, made on first use.
   Allocation *calls;
   uint32_t call; // The number of the port that is being served, or 0.
+  const Step *latest_kernel;
+  FeedPort *latest_table;
+  KernelPass last_pass;
   _Alignas(max_align_t) char item[LARGEST_RING_ITEM];
 };
 
@@ -65,6 +68,7 @@ static Status bind_port(Ports *ports, const Step *feed, FeedPort *table, int num
   }
   table[number] = (FeedPort){.ring = binding.ring, .tag = binding.tag, .patience = ports->binder.patience};
   TRY(binding.is_handled ? bind_own_rings(ports, feed, table, number) : NULL);
+  table[number].is_noted = binding.is_noted;
   while (table[table[number].keeper].ring != table[number].ring) {
     table[number].keeper++;
   }
@@ -80,8 +84,28 @@ static Status bind_ports(Ports *ports, const Step *kernel, FeedPort *table) {
   return NULL;
 }
 
+static void read_last_pass(Ports *ports) {
+  unsigned number = ports->latest_table ? ports->latest_table[0].last_noted : 0;
+  if (number) {
+    const Step *feed = ports->latest_kernel->feeds.items[number - 1];
+    ports->last_pass = (KernelPass){feed->thunk->feed.item, is_outfeed(feed), feed->thunk->feed.channel,
+                                    ring_record_length(item_bytes(feed))};
+    ports->latest_table[0].last_noted = 0;
+  }
+}
+
+KernelPass ports_take_last_pass(Ports *ports) {
+  read_last_pass(ports);
+  KernelPass pass = ports->last_pass;
+  ports->last_pass = (KernelPass){0};
+  return pass;
+}
+
 Status ports_prepare(Ports *ports, const Step *kernel, void *control, bool stops_at_infeeds) {
   FeedPort *table = table_of(kernel, control);
+  read_last_pass(ports);
+  ports->latest_kernel = kernel;
+  ports->latest_table = table;
   TRY(table[0].tag ? NULL : bind_ports(ports, kernel, table));
   if (table[0].ring) {
     ring_brief(&table[0], true);

@@ -11,6 +11,9 @@ typedef struct Ports Ports;
 Ports *ports_create(Device *device, FeedBinder binder);
 void ports_destroy(Ports *ports); // Accepts NULL.
 
+// See `run_take_last_pass`.
+KernelPass ports_take_last_pass(Ports *ports);
+
 // The rest take a step that is a kernel with feeds, and the run's control.
 
 // Before each launch.

@@ -100,6 +100,23 @@ void ring_skip_dropped(FeedRing *ring) {
   }
 }
 
+bool ring_unread(FeedRing *ring, int length) {
+  Word position = load(&ring->read) - length;
+  if (position < load(&ring->dropped)) {
+    return false;
+  }
+  store(&ring->read, position);
+  return true;
+}
+
+uint64_t ring_read_position(const FeedRing *ring) {
+  return load(&ring->read);
+}
+
+uint64_t ring_write_position(const FeedRing *ring) {
+  return load(&ring->written);
+}
+
 void ring_drop_all(FeedRing *ring) {
   store(&ring->dropped, load(&ring->written));
 }

@@ -33,6 +33,8 @@
     unsigned short is_handled;                                                                               \
     unsigned short has_stopped; /* The kernel has ended here. */                                             \
     unsigned has_passed;        /* The host has done the op since. */                                        \
+    unsigned is_noted;          /* When the kernel does this op, it sets port 0's `last_noted`. */           \
+    unsigned last_noted;                                                                                     \
   } FeedPort;
 
 RING_DEFINITIONS
@@ -58,6 +60,13 @@ bool ring_peek(const FeedRing *ring, uint32_t *out_tag);
 bool ring_holds(const FeedRing *ring, int64_t bytes);
 void ring_read(FeedRing *ring, void *item, int64_t bytes);
 void ring_skip_dropped(FeedRing *ring);
+
+// Gives back the record that was read last, which no writer may have reached. False if it has been dropped.
+bool ring_unread(FeedRing *ring, int length);
+
+// Where each side stands.
+uint64_t ring_read_position(const FeedRing *ring);
+uint64_t ring_write_position(const FeedRing *ring);
 
 // From any thread.
 void ring_drop_all(FeedRing *ring);

@@ -464,6 +464,10 @@ void run_stop_at_infeeds(Run *run) {
   run->stops_at_infeeds = true;
 }
 
+KernelPass run_take_last_pass(Run *run) {
+  return run->ports ? ports_take_last_pass(run->ports) : (KernelPass){0};
+}
+
 Allocation *run_exchange_leaf(Run *run, int leaf, Allocation *memory) {
   int base = run->feed_step->script.commands.items[0].spans.items[leaf].base;
   return item_leaves_exchange(&run->item_leaves, base, memory);

@@ -38,7 +38,16 @@ typedef struct {
   bool is_handled; // Each item makes the run stand at the feed.
   FeedRing *ring;  // Otherwise the kernel works this side of the ring by itself.
   uint32_t tag;
+  bool is_noted; // For `run_take_last_pass`.
 } FeedBinding;
+
+// A feed op that a kernel has done by itself. `{0}` is none.
+typedef struct {
+  const ShapeTree *item;
+  bool is_outfeed;
+  int64_t channel;
+  int words; // Of its record.
+} KernelPass;
 
 typedef struct {
   FeedBinding (*bind)(void *context, bool is_outfeed, int64_t channel, const ShapeTree *item);
@@ -62,6 +71,9 @@ void run_bind_feeds(Run *run, FeedBinder binder);
 
 // From their next launch on, its kernels take no items by themselves.
 void run_stop_at_infeeds(Run *run);
+
+// The last noted op that its kernels have done since the previous call. None of them may be running.
+KernelPass run_take_last_pass(Run *run);
 
 // Checks on the device and issues what it can. Call it until the run has finished. Long loops come back here
 // every few milliseconds, so that other work gets its turn.

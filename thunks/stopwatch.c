@@ -20,6 +20,11 @@ typedef struct {
   int64_t time;
 } Stamp;
 
+typedef struct {
+  Stamp stamp;
+  uint32_t lost;
+} Reading;
+
 // What the kernel keeps in the device's memory, so that it seldom has to read over the bus.
 #define WRITER_DEFINITION                                                                                    \
   typedef struct {                                                                                           \
@@ -81,6 +86,7 @@ struct Stopwatch {
   int64_t stamp_time;   // What a stamp adds to the time between its neighbours.
   int64_t clock_offset; // From the device's clock to the host's.
   int64_t offset_checked;
+  VECTOR(Reading) readings; // Scratch.
 };
 
 Stopwatch *stopwatch_create(Device *device, KernelCache *cache, Trace *trace, int track) {
@@ -100,6 +106,7 @@ void stopwatch_destroy(Stopwatch *stopwatch) {
   }
   device_free(stopwatch->writer);
   device_free(stopwatch->log);
+  memory_free(stopwatch->readings.items);
   memory_free(stopwatch);
 }
 
@@ -162,8 +169,7 @@ void stopwatch_note_host_work(const Stopwatch *stopwatch, Timer *timer, int64_t 
 
 // A stamp is read after it was made, so each reading bounds the offset between the clocks. The device is
 // polled, so the least bound is close.
-static void compare_clocks(Stopwatch *stopwatch, int64_t time_on_device) {
-  int64_t now = clock_nanoseconds();
+static void compare_clocks(Stopwatch *stopwatch, int64_t time_on_device, int64_t now) {
   int64_t bound = now - time_on_device;
   int64_t drift = (now - stopwatch->offset_checked) / DRIFT_PERIOD;
   if (!stopwatch->offset_checked || bound < stopwatch->clock_offset + drift) {
@@ -173,19 +179,16 @@ static void compare_clocks(Stopwatch *stopwatch, int64_t time_on_device) {
 }
 
 // Within a script the offset stands still, which keeps the times between its stamps.
-static int64_t time_on_host(Stopwatch *stopwatch, int64_t time_on_device) {
-  if (!stopwatch->device->is_host) {
-    compare_clocks(stopwatch, time_on_device);
-  }
-  if (stopwatch->script_start.timer) {
-    return stopwatch->latest.time + time_on_device - stopwatch->latest_on_device;
-  }
-  return larger(time_on_device + stopwatch->clock_offset, stopwatch->latest.time);
+static int64_t time_on_host(const Stopwatch *stopwatch, int64_t time_on_device, int64_t now) {
+  int64_t time = stopwatch->script_start.timer
+                     ? stopwatch->latest.time + time_on_device - stopwatch->latest_on_device
+                     : time_on_device + stopwatch->clock_offset;
+  return smaller(larger(time, stopwatch->latest.time), now);
 }
 
-static void take_stamp(Stopwatch *stopwatch, Stamp on_device) {
+static void take_stamp(Stopwatch *stopwatch, Stamp on_device, int64_t now) {
   Stamp previous = stopwatch->latest;
-  Stamp stamp = {on_device.timer, time_on_host(stopwatch, on_device.time)};
+  Stamp stamp = {on_device.timer, time_on_host(stopwatch, on_device.time, now)};
   int64_t elapsed = on_device.time - stopwatch->latest_on_device;
   if (previous.timer && previous.timer->thunk) {
     add_turn(previous.timer, larger(elapsed - stopwatch->stamp_time, 0));
@@ -204,16 +207,34 @@ static void take_stamp(Stopwatch *stopwatch, Stamp on_device) {
   stopwatch->latest_on_device = on_device.time;
 }
 
+static void read_log(Stopwatch *stopwatch) {
+  FeedRing *log = stopwatch->log->address;
+  int most = LOG_WORDS / ring_record_length(sizeof(Stamp));
+  stopwatch->readings.count = 0;
+  Reading reading;
+  while (stopwatch->readings.count < most && ring_peek(log, &reading.lost) &&
+         ring_holds(log, sizeof(Stamp))) {
+    ring_read(log, &reading.stamp, sizeof(Stamp));
+    VECTOR_PUSH(NULL, stopwatch->readings, reading);
+  }
+}
+
 void stopwatch_collect(Stopwatch *stopwatch) {
-  FeedRing *log = stopwatch->is_prepared ? stopwatch->log->address : NULL;
-  for (uint32_t lost; log && ring_peek(log, &lost) && ring_holds(log, sizeof(Stamp));) {
-    Stamp stamp;
-    ring_read(log, &stamp, sizeof stamp);
-    if (lost != stopwatch->lost) {
-      stopwatch->lost = lost;
+  if (!stopwatch->is_prepared) {
+    return;
+  }
+  read_log(stopwatch);
+  int count = stopwatch->readings.count;
+  int64_t now = clock_nanoseconds();
+  if (count > 0 && !stopwatch->device->is_host) {
+    compare_clocks(stopwatch, stopwatch->readings.items[count - 1].stamp.time, now);
+  }
+  FOR_EACH (reading, stopwatch->readings) {
+    if (reading.lost != stopwatch->lost) {
+      stopwatch->lost = reading.lost;
       stopwatch->latest.timer = NULL;
       stopwatch->script_start.timer = NULL;
     }
-    take_stamp(stopwatch, stamp);
+    take_stamp(stopwatch, reading.stamp, now);
   }
 }

@@ -103,6 +103,9 @@ const char *emit_ring_attempt(Emitter *emitter, const Step *step) {
   emit_barrier(emitter);
   open_scope(emitter, "if (thread < FEED_LANES)");
   emit_first_warp(emitter, step, outcome);
+  line(emitter,
+       "if (thread == 0 && %s > 1 && ((FeedPort *)feeds)[%d].is_noted) { ports[0].last_noted = %d; }",
+       outcome, port_number(emitter, step), port_number(emitter, step));
   if (!is_one_warp) {
     line(emitter, "if (thread == 0) { record[%d] = %s; }", RECORD_FEED_OUTCOME, outcome);
   }

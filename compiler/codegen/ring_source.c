@@ -1,9 +1,7 @@
 #include "compiler/codegen/ring_source.h"
 
+#include "base/quoting.h"
 #include "thunks/ring.h"
-
-#define QUOTED(...) #__VA_ARGS__
-#define TEXT_OF(...) QUOTED(__VA_ARGS__)
 
 // Times are in nanoseconds. A look at the host's memory takes a GPU as long for 2 KiB as for one word, unless
 // two loads want the same cache line.

@@ -22,10 +22,18 @@ static void import_tuple(Call *call) {
   import_identity(call);
 }
 
+static void inline_call(Call *call, const GenericRegion *body) {
+  Importer *importer = call->importer;
+  const char *outer_origin = importer->call_origin;
+  importer->call_origin = call->builder->location.origin;
+  yield_all(call, inline_region(importer, body, call->operands));
+  importer->call_origin = outer_origin;
+}
+
 static void import_call(Call *call) {
   bool has_body = call->op->regions.count > 0;
   const GenericRegion *body = has_body ? region_at(call, 0) : function_body(call, get_string(call, "callee"));
-  yield_all(call, inline_region(call->importer, body, call->operands));
+  inline_call(call, body);
 }
 
 // Exports wrap CHLO's ops in composites. The op itself is faster and more accurate than its decomposition.
@@ -40,7 +48,7 @@ static void import_composite(Call *call) {
     return;
   }
   const GenericRegion *body = function_body(call, get_string(call, "decomposition"));
-  yield_all(call, inline_region(call->importer, body, call->operands));
+  inline_call(call, body);
 }
 
 // Gives the builder's region parameters like `state`, and fills it from one of the loop's regions.

@@ -2,8 +2,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/escaping.h"
 #include "hlo/import/grid.h"
 #include "hlo/verifier.h"
+
+enum { LONGEST_PROGRAM_NAME = 400 };
 
 static const Attribute *attribute_at(AttributeList dictionaries, int position, const char *name) {
   if (position >= dictionaries.count || dictionaries.items[position].kind != ATTRIBUTE_DICTIONARY) {
@@ -312,7 +315,8 @@ static void import_entry(Escape *escape, void *context) {
 
 Status import_program(const GenericProgram *program, const Entry *entry, const ImportOptions *options,
                       Module *module) {
-  module->name = arena_format(module->arena, "%s", program->name ? program->name : entry->function->name);
+  module->name =
+      plain_text(module->arena, program->name ? program->name : entry->function->name, LONGEST_PROGRAM_NAME);
   module->file_name = arena_format(module->arena, "%s", program->file_name);
   Arena *arena = arena_create();
   Map empty = {.arena = arena};

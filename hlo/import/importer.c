@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hlo/op_table.h"
+#include "hlo/origin.h"
 
 // Expansions make more values than the program has ops.
 enum { MAX_VALUE_COUNT = 2 * MAX_PROGRAM_OPS };
@@ -231,6 +232,10 @@ static Location locate(Importer *importer, const GenericOp *op, Location outer) 
   Location location = op->location;
   if (!location.origin) {
     location.origin = outer.origin;
+    return location;
+  }
+  if (importer->call_origin) {
+    location.origin = origin_within(importer->builder.module->arena, importer->call_origin, location.origin);
     return location;
   }
   const char *copy = map_get_by_pointer(&importer->copies, location.origin);

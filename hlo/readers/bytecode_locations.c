@@ -2,6 +2,7 @@
 // JAX writes the op's name around a call stack of the user's frames, the innermost first.
 #include <string.h>
 
+#include "hlo/origin.h"
 #include "hlo/readers/bytecode.h"
 #include "hlo/readers/making.h"
 
@@ -94,8 +95,7 @@ static SourceLine *read_source_line(Cursor *cursor, int depth) {
 Location bytecode_location(Cursor *cursor) {
   SourceLine *source = read_source_line(cursor, 0);
   if (!source->origin) {
-    source->origin =
-        describe_origin(cursor->bytecode->program->arena, source->name, source->file, source->line);
+    source->origin = origin_make(cursor->bytecode->program->arena, source->name, source->file, source->line);
   }
   return (Location){.origin = source->origin};
 }

@@ -1,5 +1,6 @@
 // Where HLO instructions came from. An instruction's metadata gives its source line outright, or as a stack
 // frame, which leads through the tables at the module's head. Their rows are numbered from 1, in order.
+#include "hlo/origin.h"
 #include "hlo/readers/hlo_text.h"
 #include "hlo/readers/making.h"
 
@@ -18,9 +19,9 @@ static Fields scan_fields(Scanner *scanner, const char *row_key) {
     Word key = scan_word(scanner, "");
     scan_expect(scanner, "=");
     if (word_is(key, "op_name")) {
-      fields.op_name = scan_string(scanner);
+      fields.op_name = scan_c_string(scanner);
     } else if (word_is(key, "source_file")) {
-      fields.file = scan_string(scanner);
+      fields.file = scan_c_string(scanner);
     } else if (word_is(key, "source_line") || word_is(key, "line")) {
       fields.line = scan_integer(scanner);
     } else if (word_is(key, row_key)) {
@@ -46,7 +47,7 @@ static StackFrame find_row(StackFrames table, int64_t row) {
 static StackFrames scan_names(Scanner *scanner, const char *title) {
   StackFrames table = {0};
   for (bool is_there = scan_accept(scanner, title); is_there && accept_row_number(scanner);) {
-    VECTOR_PUSH(scanner->arena, table, (StackFrame){scan_string(scanner)});
+    VECTOR_PUSH(scanner->arena, table, (StackFrame){scan_c_string(scanner)});
   }
   return table;
 }
@@ -77,5 +78,5 @@ void read_hlo_metadata(HloReader *reader, Instruction *instruction) {
   StackFrame frame =
       fields.file ? (StackFrame){fields.file, fields.line} : find_row(reader->frames, fields.row);
   instruction->op.location.origin =
-      describe_origin(reader->scanner.arena, fields.op_name, frame.file, frame.line);
+      origin_make(reader->scanner.arena, fields.op_name, frame.file, frame.line);
 }

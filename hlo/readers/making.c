@@ -1,9 +1,4 @@
 #include "hlo/readers/making.h"
-#include "base/escaping.h"
-
-#include <inttypes.h>
-
-enum { LONGEST_NAME = 200, LONGEST_PATH = 400 };
 
 Attribute attribute_from_integer(int64_t integer) {
   return (Attribute){.kind = ATTRIBUTE_INTEGER, .integer = integer};
@@ -15,14 +10,6 @@ Attribute attribute_from_integers(Integers integers) {
 
 Attribute attribute_from_string(const char *string) {
   return (Attribute){.kind = ATTRIBUTE_STRING, .string = string};
-}
-
-const char *describe_origin(Arena *arena, const char *name, const char *file, int64_t line) {
-  if (!file) {
-    return name ? plain_text(arena, name, LONGEST_NAME) : NULL;
-  }
-  return arena_format(arena, "%s%s%s:%" PRId64, name ? plain_text(arena, name, LONGEST_NAME) : "",
-                      name ? " at " : "", plain_text(arena, file, LONGEST_PATH), line);
 }
 
 Attribute attribute_from_alias(Arena *arena, Integers result_path, int64_t operand, Integers operand_path) {

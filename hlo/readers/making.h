@@ -8,9 +8,5 @@ Attribute attribute_from_integer(int64_t integer);
 Attribute attribute_from_integers(Integers integers);
 Attribute attribute_from_string(const char *string);
 
-// A location's `origin`, as in "jit(step)/mul at train.py:12". Either string may be NULL; if both are, so is
-// the result. Long strings are cut.
-const char *describe_origin(Arena *arena, const char *name, const char *file, int64_t line);
-
 // One of a custom call's `output_operand_aliases`. The paths lead through tuples.
 Attribute attribute_from_alias(Arena *arena, Integers result_path, int64_t operand, Integers operand_path);

@@ -97,7 +97,21 @@ Integers scan_integers(Scanner *scanner, const char *opening, const char *closin
   return (Integers){list.items, list.count};
 }
 
-const char *scan_string(Scanner *scanner) {
+// Reads the number of an escape, or returns -1 if it has too few digits. The closing quote ends any look
+// ahead.
+static int escaped_number(const char *digits, int base, int length) {
+  int number = 0;
+  for (int position = 0; position < length; position++) {
+    int digit = digit_value(digits[position]);
+    if (digit == NOT_A_DIGIT || digit >= base) {
+      return -1;
+    }
+    number = number * base + digit;
+  }
+  return number;
+}
+
+static const char *scan_escaped_string(Scanner *scanner, int base, int digit_count) {
   size_t length = 0;
   const char *raw = scan_raw_string(scanner, &length);
   char *string = arena_allocate(scanner->arena, length + 1);
@@ -107,16 +121,24 @@ const char *scan_string(Scanner *scanner) {
       *out++ = *next;
       continue;
     }
-    // The closing quote ends any look ahead.
-    next++;
-    if (digit_value(next[0]) != NOT_A_DIGIT && digit_value(next[1]) != NOT_A_DIGIT) {
-      *out++ = (char)(digit_value(next[0]) * HEXADECIMAL + digit_value(next[1]));
-      next++;
+    int number = escaped_number(++next, base, digit_count);
+    if (number >= 0) {
+      *out++ = (char)number;
+      next += digit_count - 1;
     } else {
       *out++ = (char)(*next == 'n' ? '\n' : *next == 't' ? '\t' : *next);
     }
   }
   return string;
+}
+
+const char *scan_string(Scanner *scanner) {
+  return scan_escaped_string(scanner, HEXADECIMAL, 2);
+}
+
+const char *scan_c_string(Scanner *scanner) {
+  enum { OCTAL = 8 };
+  return scan_escaped_string(scanner, OCTAL, 3);
 }
 
 // HLO writes a NaN's mantissa after it unless that is the quiet bit alone, as in "nan(0x400001)".

@@ -71,6 +71,7 @@ Integers scan_integers(Scanner *scanner, const char *opening, const char *closin
 // What stands between quotes, as it is, and with its escapes (MLIR's) resolved.
 const char *scan_raw_string(Scanner *scanner, size_t *out_length);
 const char *scan_string(Scanner *scanner);
+const char *scan_c_string(Scanner *scanner); // The same with HLO's escapes, whose numbers are octal.
 
 // A bool, a number, a float's bits in hexadecimal, or "(real, imaginary)".
 void scan_element(Scanner *scanner, ElementType type, void *out_element);

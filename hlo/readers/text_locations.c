@@ -1,4 +1,5 @@
 // Reads MLIR's debug locations, which give ops their origins.
+#include "hlo/origin.h"
 #include "hlo/readers/making.h"
 #include "hlo/readers/text.h"
 
@@ -100,10 +101,10 @@ static const char *describe(Arena *arena, const Origin *origin) {
   for (int step = 0; origin && step < MAX_ORIGIN_STEPS; step++, origin = origin->inner) {
     name = name ? name : origin->name;
     if (origin->file) {
-      return describe_origin(arena, name, origin->file, origin->line);
+      return origin_make(arena, name, origin->file, origin->line);
     }
   }
-  return describe_origin(arena, name, NULL, 0);
+  return origin_make(arena, name, NULL, 0);
 }
 
 void resolve_origins(TextReader *reader) {

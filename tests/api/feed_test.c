@@ -165,23 +165,57 @@ TEST(feeds_are_bounded_and_a_closed_outfeed_ends_the_program) {
   tear_down(stage);
 }
 
-TEST(an_item_of_the_wrong_shape_fails_its_future_or_else_the_run) {
-  const char *message = "an infeed item is (f32[2]), but the program takes (s32[])";
+static const char MISMATCH[] = "an infeed item is (f32[2]), but the program takes (s32[])";
+
+TEST(a_wrong_shape_is_refused_as_soon_as_its_program_has_been_given) {
   Stage stage = set_up(ADD_INFEED);
   troupe_array wrong = {SHAPE(TROUPE_F32, 2), (float[]){1, 2}};
-  troupe_future *refused;
-  troupe_future *taken;
-  ASSERT_OK(troupe_feed_put(stage.infeed, &wrong, 1, 0, &refused));
-  ASSERT_OK(troupe_feed_put(stage.infeed, SCALAR(2), 1, 0, &taken));
-  CU_ASSERT_EQUAL(take_scalar(call_on(stage.program, stage.device, 1)), 3);
-  ASSERT_FAILS_WITH(troupe_wait(refused, 0), message);
-  ASSERT_OK(troupe_wait(taken, 0));
-  troupe_future_free(refused);
-  troupe_future_free(taken);
-
-  ASSERT_OK(troupe_feed_put(stage.infeed, &wrong, 1, 0, NULL));
-  ASSERT_FAILS_WITH(take_outcome(call_on(stage.program, stage.device, 1)), message);
+  ASSERT_FAILS_WITH(troupe_feed_put(stage.infeed, &wrong, 1, 0, NULL), MISMATCH);
   ASSERT_FAILS_WITH(troupe_feed_put(stage.outfeed, &wrong, 1, 0, NULL), "only programs put");
+  troupe_program *other = compile(stage.runtime, RUNNING_SUM);
+  ASSERT_OK(troupe_feed_put(stage.infeed, SCALAR(2), 1, 0, NULL));
+  ASSERT_OK(put_numbered_item(stage.infeed, 0, 0));
+  troupe_program_free(other);
+  CU_ASSERT_EQUAL(take_scalar(call_on(stage.program, stage.device, 1)), 3);
+  tear_down(stage);
+}
+
+TEST(a_wrong_shape_that_came_before_its_program_is_refused_at_its_turn_and_the_run_goes_on) {
+  enum { LARGE = 3000 };
+  static float zeros[LARGE];
+  Stage stage = set_up(ADD_ONE);
+  troupe_array wrong = {SHAPE(TROUPE_F32, 2), zeros};
+  troupe_future *refused;
+  ASSERT_OK(troupe_feed_put(stage.infeed, &wrong, 1, 0, &refused));
+  ASSERT_OK(troupe_feed_put(stage.infeed, &wrong, 1, 0, NULL));
+  ASSERT_OK(troupe_feed_put(stage.infeed, &(troupe_array){SHAPE(TROUPE_F32, LARGE), zeros}, 1, 0, NULL));
+  ASSERT_OK(troupe_feed_put(stage.infeed, SCALAR(2), 1, 0, NULL));
+  ASSERT_OK(put_numbered_item(stage.infeed, 0, 0));
+  ASSERT_OK(troupe_feed_put(stage.infeed, &wrong, 1, 0, NULL));
+  ASSERT_OK(put_numbered_item(stage.infeed, 1, 0));
+  ASSERT_OK(troupe_feed_refusal(stage.infeed));
+
+  troupe_program *adder = compile(stage.runtime, ADD_INFEED);
+  CU_ASSERT_EQUAL(take_scalar(call_on(adder, stage.device, 1)), 3);
+  troupe_program_free(adder);
+  ASSERT_FAILS_WITH(troupe_wait(refused, 0), MISMATCH);
+  troupe_future_free(refused);
+  ASSERT_FAILS_WITH(
+      troupe_feed_refusal(stage.infeed),
+      "2 items were refused at their turns, the first because: an infeed item is (f32[2]), but");
+  ASSERT_OK(troupe_feed_refusal(stage.infeed));
+
+  troupe_program_free(stage.program);
+  stage.program = compile(stage.runtime, RUNNING_SUM);
+  troupe_feed_close(stage.infeed);
+  ASSERT_FAILS_WITH(take_outcome(start_running_sum(stage, NULL)), "end of stream");
+  for (int32_t number = 0; number < 2; number++) {
+    troupe_item *item = NULL;
+    ASSERT_OK(troupe_feed_take(stage.outfeed, 0, &item));
+    CU_ASSERT(is_report_of(item, number));
+    troupe_item_finish(item, NULL);
+  }
+  ASSERT_FAILS_WITH(troupe_feed_refusal(stage.infeed), "is (f32[2]), but the program takes (f32[3], f32[],");
   tear_down(stage);
 }
 
@@ -274,7 +308,7 @@ TEST(a_lent_item_can_be_finished_by_another_thread_even_after_its_run_and_runtim
   troupe_buffer *result = call(stage.program, &options, argument);
   pthread_barrier_wait(&handover.handed_over);
   *(int32_t *)handover.item->leaves[0].data = 2;
-  troupe_item_finish(handover.item, NULL);
+  CU_ASSERT(troupe_item_finish(handover.item, NULL));
   CU_ASSERT_EQUAL(take_scalar(result), 3);
 
   result = call(stage.program, &options, argument);
@@ -284,6 +318,6 @@ TEST(a_lent_item_can_be_finished_by_another_thread_even_after_its_run_and_runtim
   ASSERT_FAILS_WITH(take_outcome(result), "cancelled");
   tear_down(stage);
   *(int32_t *)handover.item->leaves[0].data = 2;
-  troupe_item_finish(handover.item, NULL);
+  CU_ASSERT(!troupe_item_finish(handover.item, NULL));
   pthread_barrier_destroy(&handover.handed_over);
 }

@@ -374,18 +374,6 @@ TEST(cancelled_runs_answer_each_item_that_they_take_and_leave_the_rest_to_the_ne
   stream_through_cancels(5000);
 }
 
-TEST(a_run_that_cannot_answer_is_cancelled_all_the_same) {
-  Echo echo = set_up(4000);
-  troupe_buffer *result = start(&echo);
-  troupe_error *error;
-  while (!(error = send(&echo, 0, MILLISECONDS(20)))) {
-  }
-  ASSERT_FAILS_WITH(error, "the infeed is full");
-  troupe_cancel(troupe_buffer_future(result));
-  ASSERT_FAILS_WITH(take_outcome(result), "cancelled");
-  tear_down(&echo);
-}
-
 TEST(a_polling_runtime_streams_and_lets_other_work_pass) {
   troupe_runtime *runtime;
   ASSERT_FAILS_WITH(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .actor_processors = "3-1"), &runtime),

@@ -140,6 +140,17 @@ def test_a_filter_refuses_broken_input(shell):
     assert "has no results" in shell.fails(*PIPES, "--outputs", "out.npz", stdin=ITEM)
 
 
+def test_an_interrupted_filter_answers_whole_items(shell):
+    np.savez("in.npz", 10**9)
+    Path("items.npy").write_bytes(ITEM * 20_000)
+    with open("items.npy", "rb") as items, shell.start(*PIPES, stdin=items) as process:
+        first = os.read(process.stdout.fileno(), 1)
+        process.terminate()
+        output = first + process.communicate(timeout=60)[0]
+    assert process.returncode == 128 + signal.SIGTERM
+    assert len(output) % len(ITEM) == 0
+
+
 def test_a_signal_ends_a_filter_that_waits(shell):
     np.savez("in.npz", 1000)
     with shell.start(*PIPES) as process:

@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.experimental import io_callback
-from jax_plugins import troupe
 from numpy.testing import assert_array_equal
+
+from jax_plugins import troupe
 
 
 @pytest.fixture(autouse=True)
@@ -97,6 +98,65 @@ def test_feeds_and_callbacks_share_a_loop():
         troupe.put(number)
     assert [troupe.get() for _ in range(50)] == list(range(0, 100, 2))
     assert (total, seen) == (sum(range(50)), list(range(50)))
+
+
+def test_a_wrong_item_that_came_before_its_program_is_refused_with_a_warning():
+    troupe.put(np.zeros(7, np.int8))
+    troupe.put(np.int32(5))
+    jax.jit(lambda: troupe.outfeed(troupe.infeed(0) + 1))()
+    with pytest.warns(RuntimeWarning, match=r"is \(s8\[7\]\), but the program takes \(s32\[\]\)"):
+        assert troupe.get() == 6
+
+
+def test_ctrl_c_loses_no_item(python):
+    python("""
+        import os, signal, threading, time
+        import jax, numpy as np
+        from jax_plugins import troupe
+
+        @jax.jit
+        def echo():
+            step = lambda count: (troupe.outfeed(troupe.infeed(np.zeros(900, np.int32))), count + 1)[1]
+            return jax.lax.while_loop(lambda _: True, step, 0)
+
+        def put_and_interrupt(number):
+            time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+            troupe.put(np.full(900, number, np.int32))
+
+        def expect_cancel(run):
+            try:
+                run.block_until_ready()
+            except jax.errors.JaxRuntimeError as error:
+                assert "interrupted" in str(error)
+            troupe._jax_internals.forget_effects()
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        # Both feeds are full.
+        run, count = echo(), 0
+        try:
+            while True:
+                troupe.put(np.full(900, count, np.int32), timeout=0.2 if count > 30 else 60)
+                count += 1
+        except TimeoutError:
+            try:
+                os.kill(os.getpid(), signal.SIGINT)
+                time.sleep(60)
+            except KeyboardInterrupt:
+                expect_cancel(run)
+        run = echo()
+        assert [troupe.get()[0] for _ in range(count)] == list(range(count))
+
+        # The signal comes while `get` waits for the item.
+        try:
+            threading.Thread(target=put_and_interrupt, args=(count,)).start()
+            troupe.get()
+        except KeyboardInterrupt:
+            expect_cancel(run)
+        echo()
+        assert troupe.get(timeout=60)[0] == count
+    """)
 
 
 def test_a_process_ends_while_a_program_waits(python):

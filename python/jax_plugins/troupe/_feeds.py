@@ -5,7 +5,9 @@ import contextlib
 import ctypes
 import functools
 import math
+import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +20,9 @@ from . import _jax_internals, _library
 
 # A wait comes back to Python this often, so that Ctrl-C can end it.
 _WAIT_SECONDS = 0.05
+
+# By thread and device: an item that was taken when Ctrl-C came, and is the next to be handed out.
+_unfinished: dict[tuple[int, Any], Any] = {}
 
 
 def _emit_infeed(types: Any, operands: Any, token: Any) -> tuple[Any, Any]:
@@ -52,11 +57,13 @@ def put(item: Any, *, device: Any = None, timeout: float = math.inf) -> None:
     """Adds a pytree of arrays to a device's infeed, and waits while that is full.
 
     Raises ValueError if the running program takes other shapes, TimeoutError, or EOFError once it is closed.
+    An item that is put before its program exists is refused at its turn, and a later call warns of that.
     """
     arrays = [np.asarray(leaf) for leaf in jax.tree.leaves(item)]
     arrays = [array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False) for array in arrays]
     leaves = [_describe(array) for array in arrays]
-    _wait(functools.partial(_library.put, _or_first(device), leaves), timeout)
+    device = _or_first(device)
+    _wait(device, functools.partial(_library.put, device, leaves), timeout)
 
 
 def get(like: Any = None, *, device: Any = None, timeout: float = math.inf) -> Any:
@@ -65,11 +72,17 @@ def get(like: Any = None, *, device: Any = None, timeout: float = math.inf) -> A
     They nest as the pytree `like` does. Without it, one array comes alone and others as a tuple.
     Raises TimeoutError, or EOFError once the outfeed is closed and empty.
     """
-    item = _wait(functools.partial(_library.take, _or_first(device)), timeout)
+    device = _or_first(device)
+    key = threading.get_ident(), device
+    item = _unfinished.setdefault(key, ctypes.POINTER(_library.Item)())
     try:
-        arrays = [_copy_out(leaf) for leaf in item.contents.leaves[: item.contents.leaf_count]]
+        if not item:
+            _wait(device, functools.partial(_library.take, device, item=item), timeout)
     finally:
-        _library.finish(item)
+        if not item:
+            del _unfinished[key]
+    arrays = [_copy_out(leaf) for leaf in item.contents.leaves[: item.contents.leaf_count]]
+    _library.finish(_unfinished.pop(key))
     if like is not None:
         return jax.tree.unflatten(jax.tree.structure(like), arrays)
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
@@ -78,6 +91,7 @@ def get(like: Any = None, *, device: Any = None, timeout: float = math.inf) -> A
 def close_infeed(device: Any = None) -> None:
     """Ends the stream: once the infeed is empty, a program that reads it fails with "end of stream"."""
     _library.close_feed(_or_first(device), _library.INFEED)
+    _warn_of_refusals(_or_first(device))
 
 
 def close_outfeed(device: Any = None) -> None:
@@ -90,6 +104,9 @@ def reset_feeds(device: Any = None) -> None:
     _library.reset_feed(_or_first(device), _library.INFEED)
     _library.reset_feed(_or_first(device), _library.OUTFEED)
     _jax_internals.forget_effects()
+    if item := _unfinished.pop((threading.get_ident(), _or_first(device)), None):
+        _library.finish(item)
+    _warn_of_refusals(_or_first(device))
 
 
 def _or_first(device: Any) -> Any:
@@ -99,12 +116,24 @@ def _or_first(device: Any) -> Any:
     return device
 
 
-def _wait(attempt: Callable[[float], Any], timeout: float) -> Any:
+def _warn_of_refusals(device: Any) -> None:
+    try:
+        _library.raise_refusal(device)
+    except ValueError as refusal:
+        warnings.warn(str(refusal), RuntimeWarning, stacklevel=1)
+
+
+def _wait(device: Any, attempt: Callable[[float], None], timeout: float) -> None:
     deadline = time.monotonic() + timeout
-    while (left := deadline - time.monotonic()) > _WAIT_SECONDS:
-        with contextlib.suppress(TimeoutError):
-            return attempt(_WAIT_SECONDS)
-    return attempt(max(left, 0))
+    while True:
+        left = max(deadline - time.monotonic(), 0)
+        try:
+            return attempt(min(left, _WAIT_SECONDS))
+        except TimeoutError:
+            if left <= _WAIT_SECONDS:
+                raise
+        finally:
+            _warn_of_refusals(device)
 
 
 @functools.cache

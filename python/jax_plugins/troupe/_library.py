@@ -77,7 +77,7 @@ class Device(Protocol):
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(PATH))
     library.troupe_device_trim.restype = ctypes.c_void_p
-    for name in ("troupe_device_feed", "troupe_feed_put", "troupe_feed_take"):
+    for name in ("troupe_device_feed", "troupe_feed_put", "troupe_feed_take", "troupe_feed_refusal"):
         getattr(library, name).restype = ctypes.c_void_p
     library.troupe_type_name.restype = ctypes.c_char_p
     library.troupe_error_message.restype = ctypes.c_char_p
@@ -135,16 +135,18 @@ def put(device: Device, leaves: list[Array], seconds: float) -> None:
     _raise_if_failed(_library().troupe_feed_put(_feed(device, INFEED), arrays, len(leaves), timeout, None))
 
 
-def take(device: Device, seconds: float) -> Any:
-    """Returns a pointer to an Item, which must be finished."""
-    item = ctypes.POINTER(Item)()
+def take(device: Device, seconds: float, item: Any) -> None:
+    """Sets `item`, which is a pointer to an Item. That must be finished."""
     timeout = ctypes.c_int64(round(seconds * 1e9))
     _raise_if_failed(_library().troupe_feed_take(_feed(device, OUTFEED), timeout, ctypes.byref(item)))
-    return item
 
 
 def finish(item: Any) -> None:
     _library().troupe_item_finish(item, None)
+
+
+def raise_refusal(device: Device) -> None:
+    _raise_if_failed(_library().troupe_feed_refusal(_feed(device, INFEED)))
 
 
 def close_feed(device: Device, direction: int) -> None:
