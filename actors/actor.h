@@ -21,6 +21,8 @@ typedef enum {
   MESSAGE_COLLECT,    // There are buffers that nobody holds.
   MESSAGE_SHUT_DOWN,  // Gives a Future, to complete once all jobs have been cancelled and have ended.
   MESSAGE_FAULT,      // The device has a fault from which it cannot recover.
+  MESSAGE_ASK_EVENT,  // Gives a Handover, from an actor that will copy a buffer of this one's.
+  MESSAGE_EVENT,      // Gives it back, with the event that follows the buffer's making.
 
   // To the scheduler, which also takes MESSAGE_SUBMIT, MESSAGE_CANCEL, MESSAGE_SHUT_DOWN, and MESSAGE_RECHECK
   // with the Future of a job that has waited.

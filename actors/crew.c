@@ -3,12 +3,13 @@
 #include "base/memory.h"
 
 typedef struct Crew {
-  atomic_int unfinished_jobs;
+  atomic_int holders; // Its unfinished jobs, and its submitter.
   Runtime *runtime;
   Gang *gang;
+  bool spans_processes;
   int size;
   atomic_int unstopped_jobs;
-  Future *futures[];
+  Future *futures[]; // By participant. NULL for one that has no job here.
 } Crew;
 
 // The others may be parked, or stand at a feed, where they would not hear of it.
@@ -17,7 +18,7 @@ static void cancel_others(void *context, int failed_member, Status failure) {
   // A cancel must not overtake its job.
   pthread_mutex_lock(&crew->runtime->crew_lock);
   for (int number = 0; number < crew->size; number++) {
-    if (number != failed_member) {
+    if (number != failed_member && crew->futures[number]) {
       job_cancel(crew->futures[number], status_copy(failure));
     }
   }
@@ -32,38 +33,26 @@ bool crew_note_stop(const Job *job) {
   return --job->crew->unstopped_jobs == 0;
 }
 
-void crew_submit(Job *const *jobs, int count) {
-  Crew *crew = memory_allocate(sizeof *crew + sizeof(Future *) * (size_t)count);
-  Runtime *runtime = jobs[0]->station->runtime;
-  *crew = (Crew){count, runtime, gang_create(count, cancel_others, crew), count, count};
-  for (int number = 0; number < count; number++) {
-    crew->futures[number] = future_retain(jobs[number]->future);
-    jobs[number]->crew = crew;
-    jobs[number]->member = gang_member(crew->gang, number);
-    job_admit(jobs[number]);
+// Returns the number of the first participant whose job could not be sent, and why.
+static int send_jobs(Crew *crew, Job *const *jobs, Status *out_refusal) {
+  int number = 0;
+  pthread_mutex_lock(&crew->runtime->crew_lock);
+  for (; number < crew->size; number++) {
+    Job *job = jobs[number];
+    Future *future = job ? future_retain(job->future) : NULL;
+    *out_refusal = job ? actor_send(&job->station->actor, (Message){MESSAGE_SUBMIT, .subject = job}) : NULL;
+    if (*out_refusal) {
+      future_release(future);
+      break;
+    }
+    crew->futures[number] = future;
   }
-  Status refusal = NULL;
-  int sent = 0;
-  pthread_mutex_lock(&runtime->crew_lock);
-  while (sent < count && !refusal) {
-    refusal = actor_send(&jobs[sent]->station->actor, (Message){MESSAGE_SUBMIT, .subject = jobs[sent]});
-    sent += !refusal;
-  }
-  for (int number = sent; number < count; number++) {
-    future_release(crew->futures[number]);
-  }
-  crew->size = sent;
-  pthread_mutex_unlock(&runtime->crew_lock);
-  for (int number = sent; number < count; number++) {
-    job_complete(jobs[number], status_copy(refusal));
-  }
-  status_free(refusal);
+  pthread_mutex_unlock(&crew->runtime->crew_lock);
+  return number;
 }
 
-void crew_leave(Job *job, Status failure) {
-  Crew *crew = job->crew;
-  member_fail(job->member, failure);
-  if (--crew->unfinished_jobs > 0) {
+static void release_crew(Crew *crew) {
+  if (--crew->holders > 0) {
     return;
   }
   for (int number = 0; number < crew->size; number++) {
@@ -71,4 +60,38 @@ void crew_leave(Job *job, Status failure) {
   }
   gang_destroy(crew->gang);
   memory_free(crew);
+}
+
+void crew_submit(Job *const *jobs, int count, Conference *conference) {
+  Crew *crew = memory_allocate(sizeof *crew + sizeof(Future *) * (size_t)count);
+  *crew = (Crew){.holders = 1, .gang = gang_create(count, conference, cancel_others, crew), .size = count};
+  for (int number = 0; number < count; number++) {
+    Job *job = jobs[number];
+    crew->spans_processes |= !job;
+    if (job) {
+      crew->holders++;
+      crew->unstopped_jobs++;
+      crew->runtime = job->station->runtime;
+      job->crew = crew;
+      job->member = gang_member(crew->gang, number);
+      job_admit(job);
+    }
+  }
+  Status refusal = NULL;
+  for (int number = send_jobs(crew, jobs, &refusal); number < count; number++) {
+    if (jobs[number]) {
+      job_complete(jobs[number], status_copy(refusal));
+    }
+  }
+  status_free(refusal);
+  release_crew(crew);
+}
+
+bool crew_spans_processes(const Crew *crew) {
+  return crew->spans_processes;
+}
+
+void crew_leave(Job *job, Status failure) {
+  member_fail(job->member, failure);
+  release_crew(job->crew);
 }

@@ -4,8 +4,12 @@
 
 #include "actors/job.h"
 
-// Gives the jobs away, in the order of the program's grid. It waits while a device has too many.
-void crew_submit(Job *const *jobs, int count);
+// Gives the jobs away, in the order of the program's grid, with NULL for a participant in another process. It
+// takes over the conference, which may be NULL, and waits while a device has too many jobs.
+void crew_submit(Job *const *jobs, int count, Conference *conference);
+
+// A failure of such a crew breaks its circle, so it must not come before the earlier crews have ended.
+bool crew_spans_processes(const struct Crew *crew);
 
 // For a job that has ended. A failure, which it borrows, ends the others too.
 void crew_leave(Job *job, Status failure);

@@ -3,6 +3,7 @@
 // may pass each other.
 #include "actors/device_actor.h"
 
+#include "actors/handover.h"
 #include "actors/health.h"
 #include "actors/job_stopping.h"
 #include "actors/job_work.h"
@@ -152,6 +153,7 @@ static void finish(DeviceActor *actor, Job *job, Status status) {
     status_free(status);
   }
   actor->is_short_of_memory = false;
+  handovers_drop(job);
   work_count(job);
   set_stage(actor, job, STAGE_WAITING);
   list_leave(&job->by_age);
@@ -216,6 +218,7 @@ static bool advance(DeviceActor *actor, Job *job) {
   }
   if (state != RUN_WORKING && job->stage != STAGE_ISSUED) {
     set_stage(actor, job, STAGE_ISSUED);
+    handovers_answer(job);
     list_append_all(&actor->arrivals, &job->dependents);
   }
   return false;
@@ -417,6 +420,13 @@ static void take_back_compilation(DeviceActor *actor, Compilation *compilation, 
   compilation_release(compilation);
 }
 
+static void take_event(DeviceActor *actor, Handover *answer) {
+  Job *copy = handover_accept(&actor->bench, answer);
+  if (copy) {
+    list_append(&actor->arrivals, &copy->by_state);
+  }
+}
+
 static void interrupt(DeviceActor *actor, int64_t age) {
   int64_t latest_start = clock_nanoseconds() - age;
   for (Link *link = actor->all_jobs.next; link != &actor->all_jobs; link = link->next) {
@@ -473,6 +483,12 @@ static void receive(void *state, Message message) {
     }
     future_release(future);
     break;
+  case MESSAGE_ASK_EVENT:
+    handover_consider(message.subject);
+    break;
+  case MESSAGE_EVENT:
+    take_event(actor, message.subject);
+    break;
   case MESSAGE_FAULT:
     cancel_all(actor, status_copy(actor->station->fault));
     break;
@@ -506,7 +522,10 @@ void device_actor_init(Station *station) {
 
 Status device_actor_open(Station *station) {
   DeviceActor *actor = station->actor.state;
-  return station->device->platform->create_stream(station->device, &actor->bench.stream);
+  Device *device = station->device;
+  TRY(device->platform->create_stream(device, &actor->bench.stream));
+  bool has_peers = station->runtime->devices.count > 1;
+  return has_peers ? device->platform->create_stream(device, &actor->bench.early_stream) : NULL;
 }
 
 void device_actor_destroy(Station *station) {

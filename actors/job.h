@@ -105,11 +105,13 @@ typedef struct {
   Status failure;  // Set once it is sure to fail, though its work may still be in flight.
   Stopping stopping;
   Run *run;
-  Event *event;          // Follows a copy on the stream.
-  Actor *borrower;       // While it is lent.
-  const Future *watched; // The last future of another actor's that it has waited for.
-  bool follows_stream;   // It started before all its inputs were done, counting on the stream's order.
-  bool has_ended;        // Nothing of it is in flight.
+  Event *event;               // Follows a copy on the stream.
+  Event *source_event;        // For a copy that starts before its source, on another device, is done.
+  struct Handover *handovers; // The questions of such copies of its outputs.
+  Actor *borrower;            // While it is lent.
+  const Future *watched;      // The last future of another actor's that it has waited for.
+  bool follows_stream;        // It started before all its inputs were done, counting on the stream's order.
+  bool has_ended;             // Nothing of it is in flight.
   int64_t started;
   int64_t bytes; // The device memory that it ties up.
   bool awaits_notification;

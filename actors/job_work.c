@@ -14,10 +14,9 @@ void workbench_destroy(Workbench *bench) {
   if (bench->stream) {
     platform->destroy_stream(bench->stream);
   }
-  FOR_EACH (event, bench->spare_events) {
-    platform->destroy_event(event);
+  if (bench->early_stream) {
+    platform->destroy_stream(bench->early_stream);
   }
-  memory_free(bench->spare_events.items);
   memory_free(bench->addresses.items);
 }
 
@@ -143,12 +142,8 @@ static Status start_run(Workbench *bench, Job *job) {
   return NULL;
 }
 
-static Status take_event(Workbench *bench, Event **out_event) {
-  if (bench->spare_events.count == 0) {
-    return bench->device->platform->create_event(bench->device, out_event);
-  }
-  *out_event = bench->spare_events.items[--bench->spare_events.count];
-  return NULL;
+static Stream *stream_of(const Workbench *bench, const Job *job) {
+  return job->source_event ? bench->early_stream : bench->stream;
 }
 
 static Status issue_copy(Workbench *bench, Job *job) {
@@ -158,10 +153,14 @@ static Status issue_copy(Workbench *bench, Job *job) {
   }
   const Allocation *source = job->input_count ? job->inputs[0].buffer->allocation : job->staging;
   const Allocation *destination = job->output_count ? job->outputs[0]->allocation : job->staging;
-  if (job->size > 0) {
-    TRY(platform->copy(bench->stream, destination->address, source->address, job->size));
+  Stream *stream = stream_of(bench, job);
+  if (job->source_event) {
+    TRY(platform->wait_for_event(stream, job->source_event));
   }
-  return platform->record_event(bench->stream, job->event);
+  if (job->size > 0) {
+    TRY(platform->copy(stream, destination->address, source->address, job->size));
+  }
+  return platform->record_event(stream, job->event);
 }
 
 static Status start_copy(Workbench *bench, Job *job) {
@@ -169,7 +168,7 @@ static Status start_copy(Workbench *bench, Job *job) {
     TRY(device_allocate(bench->device, MEMORY_PINNED, job->size, &job->staging));
   }
   if (!job->event) {
-    TRY(take_event(bench, &job->event));
+    TRY(bench->device->platform->create_event(bench->device, &job->event));
   }
   TRY(work_allocate(job));
   Status status = issue_copy(bench, job);
@@ -194,8 +193,13 @@ RunState work_advance(Workbench *bench, Job *job) {
   }
   bool is_done = false;
   Status status = bench->device->platform->query_event(job->event, &is_done);
-  if (!status && !is_done) {
-    return RUN_ISSUED;
+  // An early copy is on no stream that others follow, and its source's outcome is part of its own.
+  const Future *source = job->source_event ? job->inputs[0].buffer->future : NULL;
+  if (!status && (!is_done || (source && !future_is_done(source)))) {
+    return source ? RUN_WORKING : RUN_ISSUED;
+  }
+  if (!status && source) {
+    status = status_copy(source->error);
   }
   if (job->failure) {
     status_free(status);
@@ -209,13 +213,13 @@ RunState work_advance(Workbench *bench, Job *job) {
 
 Status work_notify(Workbench *bench, Job *job, void (*function)(void *), void *context) {
   return job->run ? run_notify(job->run, function, context)
-                  : bench->device->platform->notify(bench->stream, function, context);
+                  : bench->device->platform->notify(stream_of(bench, job), function, context);
 }
 
 Status work_end(Workbench *bench, Job *job) {
-  if (job->event) {
-    VECTOR_PUSH(NULL, bench->spare_events, job->event);
-  }
+  bench->early_copy_count -= job->source_event != NULL;
+  event_release(job->source_event);
+  event_release(job->event);
   return job->run ? run_destroy(job->run) : NULL;
 }
 

@@ -8,11 +8,14 @@
 typedef struct {
   Device *device;
   Stream *stream;
-  VECTOR(Event *) spare_events;
+  // For the copies that have a source event. With one device there is none.
+  Stream *early_stream;
+  const Station *early_source;
+  int early_copy_count;
   VECTOR(void *) addresses; // Scratch.
 } Workbench;
 
-// Destroys the stream too.
+// Destroys the streams too.
 void workbench_destroy(Workbench *bench);
 
 // About how much device memory the job ties up until it ends. Its program must have been compiled.

@@ -1,5 +1,7 @@
 #include "actors/parking.h"
 
+#include "actors/crew.h"
+#include "actors/handover.h"
 #include "actors/job_feeds.h"
 
 enum { MOST_UPLOADED_AHEAD = 1 << 30 };
@@ -41,6 +43,16 @@ static Link *wait_for_program(Job *job, Link *watchers) {
   return job->failure ? NULL : &load->waiting_jobs;
 }
 
+static Link *wait_for_other_device(Job *job, Future *source, Link *watchers) {
+  if (job->source_event) {
+    return NULL;
+  }
+  if (job->kind == JOB_COPY && job->watched != source && !job_crosses_platforms(job)) {
+    handover_ask(job);
+  }
+  return watch(watchers, job, source);
+}
+
 static Link *wait_for_inputs(Job *job, Link *watchers) {
   // Transfer and feed actors, and the rest of a crew, read on streams of their own.
   bool can_follow = !job_is_large_transfer(job) && !job_has_feeds(job) && !job->crew;
@@ -54,7 +66,7 @@ static Link *wait_for_inputs(Job *job, Link *watchers) {
         return NULL;
       }
     } else if (input->station != job->station) {
-      return watch(watchers, job, input->future);
+      return wait_for_other_device(job, input->future, watchers);
     } else {
       Job *producer = input->future->work;
       if (!can_follow || producer->stage != STAGE_ISSUED || producer->failure) {
@@ -111,7 +123,7 @@ Link *find_parking(Job *job, const Link *all_jobs, Link *watchers) {
   if (!job->failure && !parking && job_has_feeds(job)) {
     parking = wait_for_turn_at_feeds(job, all_jobs);
   }
-  if (!job->failure && !parking && job->crew) {
+  if (!parking && job->crew && (!job->failure || crew_spans_processes(job->crew))) {
     parking = wait_for_older_crews(job, all_jobs);
   }
   if (!job->failure && job->kind == JOB_UPLOAD && job_is_large_transfer(job)) {

@@ -135,6 +135,7 @@ void runtime_close(Runtime *runtime) {
     replicas_drop(station);
   }
   trace_close(runtime->debugging.trace);
+  world_leave(runtime->world);
   runtime_release(runtime, 1);
 }
 
@@ -154,6 +155,7 @@ void runtime_release(Runtime *runtime, int count) {
     actor_destroy(&runtime->compile_actors[index].actor);
   }
   scheduler_actor_destroy(runtime);
+  world_destroy(runtime->world);
   devices_close(&runtime->devices);
   kernel_cache_destroy(runtime->kernel_cache);
   post_office_destroy(runtime->office);

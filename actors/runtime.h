@@ -5,6 +5,7 @@
 #include "actors/counters.h"
 #include "actors/debugging.h"
 #include "actors/list.h"
+#include "actors/world.h"
 #include "device/kernel_cache.h"
 #include "device/memory.h"
 #include "queues/future.h"
@@ -56,6 +57,7 @@ struct troupe_runtime {
   PostOffice *office;
   KernelCache *kernel_cache;
   Devices devices;
+  World *world;      // The opener sets it.
   Station *stations; // One for each device.
   Actor scheduler;
   CompileActor *compile_actors;

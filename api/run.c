@@ -6,6 +6,7 @@
 #include "api/foreign.h"
 #include "api/program.h"
 #include "base/memory.h"
+#include "hlo/limits.h"
 
 typedef struct {
   troupe_program *program;
@@ -233,8 +234,12 @@ static void hand_out(const Job *job, const troupe_participant *participant, int 
   }
 }
 
+static int grid_size(const troupe_program *program) {
+  return program->signature.replica_count * program->signature.partition_count;
+}
+
 static Status check_device_count(const troupe_program *program, int count) {
-  int wanted = program->signature.replica_count * program->signature.partition_count;
+  int wanted = grid_size(program);
   if (wanted > program->runtime->devices.count) {
     return status_error(STATUS_INVALID_ARGUMENT, "%s is for %d devices, but the runtime has %d",
                         program->signature.name, wanted, program->runtime->devices.count);
@@ -285,6 +290,71 @@ static Status seat_participant(Call *calls, int number) {
   return NULL;
 }
 
+// A run on several devices, as this process sees it.
+typedef struct {
+  troupe_program *program;
+  const troupe_participant *participants; // Those of this process.
+  int participant_count;
+  int argument_count;
+  int result_count;
+  bool has_device_ids;           // Otherwise all participants are here, and their devices give the ids.
+  int device_ids[MAX_GRID_SIZE]; // For all the program's participants.
+  int numbers[MAX_GRID_SIZE];    // Of those here, in the program's grid.
+} Crossing;
+
+static Status read_participant(Crossing *crossing, Call *calls, int position) {
+  Runtime *runtime = crossing->program->runtime;
+  Call *call = &calls[position];
+  int *id = &crossing->device_ids[crossing->numbers[position]];
+  *call = (Call){crossing->program, .argument_count = crossing->argument_count};
+  TRY(read_call(call, &crossing->participants[position], crossing->result_count));
+  if (crossing->has_device_ids) {
+    Station *station = &runtime->stations[*id - world_first_id(runtime->world)];
+    if (call->options.device && call->options.device != station) {
+      return status_error(STATUS_INVALID_ARGUMENT, "its options name device %d, but its id names device %d",
+                          call->options.device->index, station->index);
+    }
+    call->options.device = station;
+  }
+  TRY(seat_participant(calls, position));
+  *id = world_first_id(runtime->world) + call->options.device->index;
+  return NULL;
+}
+
+static Status start_crew(Crossing *crossing, Call *calls) {
+  troupe_program *program = crossing->program;
+  for (int position = 0; position < crossing->participant_count; position++) {
+    TRY(status_context(read_participant(crossing, calls, position), "participant %d",
+                       crossing->numbers[position]));
+  }
+  Conference *conference = NULL;
+  TRY(world_confer(program->runtime->world, crossing->device_ids, grid_size(program), &conference));
+  Job *jobs[MAX_GRID_SIZE] = {0};
+  for (int position = 0; position < crossing->participant_count; position++) {
+    jobs[crossing->numbers[position]] = create_job(&calls[position], program->compilation);
+  }
+  // Only now, since a caller's lists of results and of arguments may be the same.
+  for (int position = 0; position < crossing->participant_count; position++) {
+    hand_out(jobs[crossing->numbers[position]], &crossing->participants[position], crossing->result_count);
+  }
+  crew_submit(jobs, grid_size(program), conference);
+  return NULL;
+}
+
+static Status run_crossing(Crossing *crossing) {
+  const troupe_participant *first = crossing->participants;
+  Call *calls = memory_allocate(sizeof *calls * (size_t)crossing->participant_count);
+  Status status = NULL;
+  if (grid_size(crossing->program) > 1) {
+    status = start_crew(crossing, calls);
+  } else if (!(status = read_participant(crossing, calls, 0))) {
+    status = troupe_run(crossing->program, &calls->options, first->arguments, crossing->argument_count,
+                        first->out_results, crossing->result_count, first->out_done);
+  }
+  memory_free(calls);
+  return status;
+}
+
 troupe_error *troupe_run_across(troupe_program *program, const troupe_participant *participants,
                                 int participant_count, int argument_count, int result_count) {
   REQUIRE(program);
@@ -294,24 +364,47 @@ troupe_error *troupe_run_across(troupe_program *program, const troupe_participan
     return troupe_run(program, participants->options, participants->arguments, argument_count,
                       participants->out_results, result_count, participants->out_done);
   }
-  Call *calls = memory_allocate((sizeof(Call) + sizeof(Job *)) * (size_t)participant_count);
-  Job **jobs = (Job **)(calls + participant_count);
-  Status status = NULL;
-  for (int number = 0; number < participant_count && !status; number++) {
-    calls[number] = (Call){program, .argument_count = argument_count};
-    status = read_call(&calls[number], &participants[number], result_count);
-    status = status_context(status ? status : seat_participant(calls, number), "participant %d", number);
+  Crossing crossing = {program, participants, participant_count, argument_count, result_count};
+  for (int number = 0; number < participant_count; number++) {
+    crossing.numbers[number] = number;
   }
-  if (!status) {
-    for (int number = 0; number < participant_count; number++) {
-      jobs[number] = create_job(&calls[number], program->compilation);
+  return run_crossing(&crossing);
+}
+
+static Status read_device_ids(Crossing *crossing, const int *ids) {
+  const World *world = crossing->program->runtime->world;
+  int local_count = 0;
+  for (int number = 0; number < grid_size(crossing->program); number++) {
+    if (!world_device(world, ids[number])) {
+      return status_error(STATUS_INVALID_ARGUMENT, "there is no device with the global id %d", ids[number]);
     }
-    // Only now, since a caller's lists of results and of arguments may be the same.
-    for (int number = 0; number < participant_count; number++) {
-      hand_out(jobs[number], &participants[number], result_count);
+    for (int earlier = 0; earlier < number; earlier++) {
+      if (ids[earlier] == ids[number]) {
+        return status_error(STATUS_INVALID_ARGUMENT, "the global id %d is given twice", ids[number]);
+      }
     }
-    crew_submit(jobs, participant_count);
+    crossing->device_ids[number] = ids[number];
+    if (world_is_local(world, ids[number])) {
+      crossing->numbers[local_count++] = number;
+    }
   }
-  memory_free(calls);
-  return status;
+  if (local_count != crossing->participant_count) {
+    return status_error(STATUS_INVALID_ARGUMENT, "%d of the devices are in this process, but the call has %d",
+                        local_count, crossing->participant_count);
+  }
+  return NULL;
+}
+
+troupe_error *troupe_run_across_processes(troupe_program *program, const int *device_ids,
+                                          const troupe_participant *participants, int participant_count,
+                                          int argument_count, int result_count) {
+  REQUIRE(program);
+  REQUIRE(device_ids);
+  Crossing crossing = {program, participants, participant_count, argument_count, result_count, true};
+  TRY(read_device_ids(&crossing, device_ids));
+  if (participant_count == 0) {
+    return NULL;
+  }
+  REQUIRE(participants);
+  return run_crossing(&crossing);
 }

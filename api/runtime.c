@@ -11,6 +11,7 @@
 #include "api/debugging.h"
 #include "api/latency_settings.h"
 #include "api/memory_settings.h"
+#include "api/processes.h"
 #include "base/dlpack.h"
 #include "base/integers.h"
 #include "base/memory.h"
@@ -63,9 +64,12 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
   TRY(memory_check());
   DebugSettings debugging;
   TRY(read_debug_settings(&settings, &debugging));
+  WorldSettings world;
+  TRY(read_world_settings(&settings, &world));
   Runtime *runtime;
   TRY(runtime_open(platform, device_count, &latency, &runtime));
-  Status status = debugging_start(runtime, debugging);
+  Status status = world_join(&world, runtime->devices, &runtime->world);
+  status = status ? status : debugging_start(runtime, debugging);
   if (status) {
     runtime_close(runtime);
     return status;

@@ -1,4 +1,4 @@
-// Troupe compiles tensor programs (StableHLO or HLO) and runs them on the devices of one process.
+// Troupe compiles tensor programs (StableHLO or HLO) and runs them on the devices of one process or many.
 //
 // Errors     A call that can fail returns NULL, or an error that the caller frees. After an error, its `out_`
 //            parameters are unchanged and it has consumed nothing.
@@ -152,6 +152,16 @@ void troupe_future_free(troupe_future *future);
 
 // ---- Runtimes and devices
 
+// A key-value store that all processes of a job share, through which they find each other. Keys and values
+// are printable text of under 512 bytes, and each key is put once, so a store serves one job. Any thread may
+// call the functions until the runtime is closed.
+typedef struct {
+  troupe_error *(*put)(void *context, const char *key, const char *value);
+  // Waits for the key, and writes its value with a terminator. Returns TROUPE_TIMED_OUT if the time passes.
+  troupe_error *(*get)(void *context, const char *key, int64_t timeout, char *out_value, size_t capacity);
+  void *context;
+} troupe_store;
+
 // A source of device memory. It is called on any thread, with the device's CUDA context current, for each
 // array and each run's temporaries, and so should be quick. It must work until the last handle has been
 // freed.
@@ -187,6 +197,12 @@ typedef struct {
   int64_t memory_limit;
   const troupe_allocator
       *allocator; // By default Troupe takes large pieces from the system, and divides them.
+  // With a count above 1, opening waits for the other processes.
+  int process_index;
+  int process_count;
+  troupe_store store;
+  // The longest wait for another process. By default $TROUPE_PEER_TIMEOUT seconds, else 300.
+  int64_t peer_timeout;
 } troupe_runtime_options;
 
 troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime **out_runtime);
@@ -214,6 +230,16 @@ typedef struct {
 } troupe_device_info;
 
 const troupe_device_info *troupe_device_describe(const troupe_device *device);
+
+// A device of any process. Global ids count through the devices of each process in turn.
+typedef struct {
+  int process_index;
+  int index; // In that process.
+  const char *name;
+} troupe_global_device;
+
+int troupe_global_device_count(const troupe_runtime *runtime);
+const troupe_global_device *troupe_global_device_at(const troupe_runtime *runtime, int id); // Or NULL.
 troupe_runtime *troupe_device_runtime(const troupe_device *device);
 
 typedef struct {
@@ -546,6 +572,13 @@ typedef struct {
 // time, and all take them in the same order.
 troupe_error *troupe_run_across(troupe_program *program, const troupe_participant *participants,
                                 int participant_count, int argument_count, int result_count);
+
+// The same, on the devices with these global ids, of which there is one for each of the program's
+// participants. Each process gives only its own participants, in order, and all make such calls in the same
+// order. Once one has failed, later collectives on that list of devices fail too.
+troupe_error *troupe_run_across_processes(troupe_program *program, const int *device_ids,
+                                          const troupe_participant *participants, int participant_count,
+                                          int argument_count, int result_count);
 
 // ---- Custom calls: the caller's own functions inside programs
 

@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "compiler/codegen/kernels.h"
+#include "compiler/codegen/row_sums.h"
 #include "compiler/item_storage.h"
 #include "compiler/labels.h"
 #include "compiler/plan/buffers.h"
@@ -144,6 +145,10 @@ static Thunk *thunk_for(Assembly *assembly, Step *step) {
   } else if (step->kind == STEP_EXCHANGE) {
     thunk.exchange = &step->op->attributes.exchange;
     executable->widest_exchange = (int)larger(executable->widest_exchange, thunk.exchange->width);
+    if (thunk.exchange->sums) {
+      thunk.sum.kernel = kernel_number(assembly, generate_row_sum(assembly->plan, step->op));
+      thunk.sum.type = step->op->results.items[0]->shape.type;
+    }
   } else if (step->kind == STEP_WHILE) {
     thunk.turns = known_feed_turns(step);
   } else if (step_is_feed(step)) {

@@ -121,6 +121,9 @@ void devices_close(Devices *devices) {
   ThreadPool *threads = NULL;
   FOR_EACH (device, *devices) {
     threads = device->threads;
+    if (device->side_stream) {
+      device->platform->destroy_stream(device->side_stream);
+    }
     if (device->spare_stream) {
       device->platform->destroy_stream(device->spare_stream);
     }

@@ -13,6 +13,7 @@
 #include "device/target.h"
 
 typedef struct Platform Platform;
+typedef struct Network Network;
 
 typedef enum {
   MEMORY_DEVICE,
@@ -31,6 +32,7 @@ typedef struct Device {
   bool reaches_peers;   // Its platform's other devices are like it, and its recordings may read their memory.
   bool is_stand_in;     // Programs compile for it, but do not load.
   int64_t pooled_from;  // Smaller allocations are reserved and released one by one.
+  const Network *network; // NULL unless one can carry its collectives.
 
   int dlpack_type; // DLPack's name for its memory, and which of those it is.
   int card;
@@ -40,8 +42,9 @@ typedef struct Device {
   struct Device *next_opened; // They form a ring.
   struct Pool *pools[MEMORY_KIND_COUNT];
   struct ThreadPool *threads; // Shared by the devices that were opened together.
-  pthread_mutex_t spare_lock; // Held for work that blocks. It guards the next two.
+  pthread_mutex_t spare_lock; // Held for work that blocks. It guards the next three.
   struct Stream *spare_stream;
+  struct Stream *side_stream; // For exchanges. It is made when the first program that has any is loaded.
   void *modules;
   _Atomic(struct HostFunction *) functions; // See device/host_functions.h.
 } Device;
@@ -54,6 +57,7 @@ typedef struct Stream {
 // Marks a point in a stream's work.
 typedef struct Event {
   Device *device;
+  _Atomic int other_holders; // Besides the first.
 } Event;
 
 // Commands made ready to run many times, at any addresses.
@@ -134,7 +138,7 @@ struct Platform {
   bool (*can_record)(Stream *stream, const PreparedCall *call);
 
   // `record` BLOCKS, may use `stream`, and borrows the script for the recording's life. `replay` copies
-  // `bases`, and is always given the same stream.
+  // `bases`, and is given another stream only when its earlier replays are done.
   Status (*record)(Stream *stream, const Script *script, Recording **out_recording);
   Status (*replay)(Stream *stream, Recording *recording, void *const *bases);
   void (*destroy_recording)(Recording *recording); // BLOCKS. Its replays must be done.
@@ -146,6 +150,19 @@ static inline void device_call_out(Device *device, Notice call) {
     device->platform->call_in_context(device, call);
   } else {
     call.function(call.context);
+  }
+}
+
+// For an event that threads share, which must not be recorded again. The last release destroys it.
+static inline Event *event_retain(Event *event) {
+  event->other_holders++;
+  return event;
+}
+
+static inline void event_release(Event *event) {
+  if (event && (event->other_holders == 0 || event->other_holders-- == 0)) {
+    event->other_holders = 0;
+    event->device->platform->destroy_event(event);
   }
 }
 

@@ -210,11 +210,17 @@ typedef struct {
 // `sources[first_sources[d] + r]`, where -1 means d itself. No other source is twice in one device's list.
 typedef struct {
   int64_t number; // Tells a module's exchanges apart.
-  int64_t width;  // The result's rows.
+  int64_t width;  // How many rows each device gets.
   Integers sources;
   Integers first_sources;
   Integers pieces;
+  bool sums; // The result is one row instead: the sum of those rows, which a network may add in any order.
 } Exchange;
+
+static inline int exchange_source(const Exchange *exchange, int reader, int64_t row) {
+  int64_t source = exchange->sources.items[exchange->first_sources.items[reader] + row];
+  return source < 0 ? reader : (int)source;
+}
 
 typedef enum {
   SHARDING_OF_VALUE,

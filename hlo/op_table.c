@@ -178,6 +178,7 @@ static const Field EXCHANGE[] = {
     {FIELD_INTEGERS, "sources", AT(exchange.sources)},
     {FIELD_INTEGERS, "first_sources", AT(exchange.first_sources)},
     {FIELD_INTEGERS, "pieces", AT(exchange.pieces)},
+    {FIELD_BOOL, "sums", AT(exchange.sums)},
     {FIELD_END},
 };
 

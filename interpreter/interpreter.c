@@ -219,14 +219,33 @@ static void run_feed(Step *step) {
                                : hooks->outfeed(hooks->context, step->op, (const void *const *)leaves));
 }
 
+static void add_rows(Step *step, const Array *rows, Array *sums) {
+  const Term *add = term_for_kind(step_arena(step), OP_ADD, sums->shape.type);
+  for (int64_t position = 0; position < sums->count; position++) {
+    Scalar sum = array_get(rows, position);
+    for (int64_t row = 1; row < step->op->attributes.exchange.width; row++) {
+      sum = term_evaluate(add, (Scalar[]){sum, array_get(rows, row * sums->count + position)});
+    }
+    array_set(sums, position, sum);
+  }
+}
+
 static void run_exchange(Step *step) {
   const InterpreterHooks *hooks = &step->run->hooks;
   if (!hooks->exchange) {
     require(step->run, status_error(STATUS_UNAVAILABLE, "this run has no other devices"));
   }
   allocate_results(step);
-  require(step->run, hooks->exchange(hooks->context, step->op, step->operands.items[0]->bytes,
-                                     step->results.items[0]->bytes));
+  const Exchange *exchange = &step->op->attributes.exchange;
+  Array *result = step->results.items[0];
+  Array rows = *result;
+  if (exchange->sums) {
+    rows.bytes = step_allocate(step, result->count * exchange->width, result->element_bytes);
+  }
+  require(step->run, hooks->exchange(hooks->context, step->op, step->operands.items[0]->bytes, rows.bytes));
+  if (exchange->sums) {
+    add_rows(step, &rows, result);
+  }
 }
 
 static void run_custom_call(Step *step) {

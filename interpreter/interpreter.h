@@ -14,7 +14,7 @@ typedef struct {
   Status (*outfeed)(void *context, const Op *op, const void *const *leaves);
   // Asked before every turn of a loop. If it says yes, the run fails with STATUS_CANCELLED.
   bool (*is_cancelled)(void *context);
-  // Fills an exchange's result, and returns once the other devices have read its operand.
+  // Fetches an exchange's rows, and returns once the other devices have read its operand.
   Status (*exchange)(void *context, const Op *op, const void *pieces, void *rows);
   // There is an address for each of the call's arrays.
   Status (*custom_call)(void *context, const CustomCall *call, void *const *addresses);

@@ -1,10 +1,20 @@
-cc_binary(
-    name = "libtroupe_pjrt.so",
+cc_library(
+    name = "pjrt",
     srcs = glob([
         "*.c",
         "*.inc",
         "*.h",
     ]),
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//api",
+        "//base",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libtroupe_pjrt.so",
     linkopts = [
         "-Wl,-rpath,$$ORIGIN",
         "-Wl,--version-script=$(location exports.lds)",
@@ -13,7 +23,6 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "exports.lds",
-        "//api",
-        "//base",
+        ":pjrt",
     ],
 )

@@ -143,11 +143,44 @@ typedef struct {
   const NamedValue *attributes;
 } DescriptionAttributes;
 
+// Turns a callback's failure into one of the plugin's errors.
+typedef troupe_error *(*ErrorMaker)(int code, const char *message, size_t length);
+
+typedef struct {
+  Header header;
+  const char *key;
+  size_t key_length;
+  int timeout_milliseconds;
+  const ErrorMaker *make_error;
+  void *context;
+  char *value;
+  size_t value_length;
+  void (*free_value)(char *value);
+} StoreLookup;
+
+typedef struct {
+  Header header;
+  const char *key;
+  size_t key_length;
+  const char *value;
+  size_t value_length;
+  const ErrorMaker *make_error;
+  void *context;
+} StoreInsertion;
+
+// For clients in several processes.
+typedef struct {
+  troupe_error *(*get)(StoreLookup *lookup);
+  void *get_context;
+  troupe_error *(*put)(StoreInsertion *insertion);
+  void *put_context;
+} StoreCallbacks;
+
 typedef struct {
   Header header;
   const NamedValue *options;
   size_t option_count;
-  void *key_value_callbacks[4]; // For clients in several processes.
+  StoreCallbacks store;
   Client *client;
   void *more_key_value_callbacks[2];
 } ClientCreation;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/vector.h"
+#include "pjrt/processes.h"
 
 #define NAMED(text) .header = {sizeof(NamedValue)}, .name = (text), .name_length = sizeof(text) - 1
 
@@ -24,11 +25,6 @@ Status answer_kept_list(LentListQuery *query, const void *items, size_t count) {
 
 Status answer_zero(IntQuery *query) {
   query->answer = 0;
-  return NULL;
-}
-
-Status answer_true(BoolQuery *query) {
-  query->answer = true;
   return NULL;
 }
 
@@ -71,23 +67,43 @@ Status plugin_attributes(PluginAttributes *query) {
   return NULL;
 }
 
-static ClientDevice *create_device(Client *client, int index) {
-  troupe_device *device = troupe_device_at(client->runtime, index);
+static ClientDevice *create_device(Client *client, int id) {
+  const troupe_global_device *description = troupe_global_device_at(client->runtime, id);
+  bool is_local = description->process_index == client->process_index;
+  troupe_device *device = is_local ? troupe_device_at(client->runtime, description->index) : NULL;
   ClientDevice *created = ARENA_NEW(client->arena, ClientDevice, 1);
   *created = (ClientDevice){
       .client = client,
       .device = device,
-      .index = index,
-      .text = arena_format(client->arena, "TroupeDevice(id=%d)", index),
+      .description = description,
+      .id = id,
+      .text = arena_format(client->arena, "TroupeDevice(id=%d)", id),
       .address = {NAMED("troupe_device"), .kind = VALUE_INTEGER, .integer = (intptr_t)device, .count = 1},
   };
   return created;
 }
 
+static void create_devices(Client *client) {
+  client->device_count = troupe_device_count(client->runtime);
+  client->global_device_count = troupe_global_device_count(client->runtime);
+  client->global_devices = ARENA_NEW(client->arena, ClientDevice *, client->global_device_count);
+  for (int id = 0; id < client->global_device_count; id++) {
+    client->global_devices[id] = create_device(client, id);
+    if (client->global_devices[id]->device && !client->devices) {
+      client->devices = &client->global_devices[id];
+    }
+  }
+}
+
 Status client_create(ClientCreation *creation) {
   troupe_runtime *runtime;
-  TRY(troupe_open(NULL, &runtime));
   Arena *arena = arena_create();
+  troupe_runtime_options options = options_for_processes(arena, creation);
+  Status status = troupe_open(&options, &runtime);
+  if (status) {
+    arena_destroy(arena);
+    return status;
+  }
   Client *client = ARENA_NEW(arena, Client, 1);
   client->arena = arena;
   client->runtime = runtime;
@@ -97,11 +113,8 @@ Status client_create(ClientCreation *creation) {
   const char *finds_nan = getenv("TROUPE_FIND_NAN");
   client->version = arena_format(arena, "Troupe " TROUPE_VERSION " on %s%s", platform,
                                  finds_nan && strcmp(finds_nan, "1") == 0 ? ", finding NaNs" : "");
-  client->device_count = troupe_device_count(runtime);
-  client->devices = ARENA_NEW(arena, ClientDevice *, client->device_count);
-  for (int index = 0; index < client->device_count; index++) {
-    client->devices[index] = create_device(client, index);
-  }
+  client->process_index = options.process_index;
+  create_devices(client);
   creation->client = client;
   return NULL;
 }
@@ -124,41 +137,80 @@ Status client_platform_version(ListQuery *query) {
   return answer_text(query, client->version);
 }
 
+Status client_process_index(IntQuery *query) {
+  const Client *client = query->subject;
+  query->answer = client->process_index;
+  return NULL;
+}
+
+Status client_global_devices(ListQuery *query) {
+  const Client *client = query->subject;
+  return answer_list(query, (const void *)client->global_devices, (size_t)client->global_device_count);
+}
+
 Status client_devices(ListQuery *query) {
   const Client *client = query->subject;
   return answer_list(query, (const void *)client->devices, (size_t)client->device_count);
 }
 
-Status client_find_device(DeviceLookup *lookup) {
-  if (lookup->id < 0 || lookup->id >= lookup->client->device_count) {
+static Status find_device(DeviceLookup *lookup, ClientDevice *const *devices, int count) {
+  if (lookup->id < 0 || lookup->id >= count) {
     return status_error(STATUS_INVALID_ARGUMENT, "there is no device %d", lookup->id);
   }
-  lookup->device = lookup->client->devices[lookup->id];
+  lookup->device = devices[lookup->id];
   return NULL;
+}
+
+Status client_find_global_device(DeviceLookup *lookup) {
+  return find_device(lookup, lookup->client->global_devices, lookup->client->global_device_count);
+}
+
+Status client_find_device(DeviceLookup *lookup) {
+  return find_device(lookup, lookup->client->devices, lookup->client->device_count);
 }
 
 Status client_default_assignment(DefaultAssignment *assignment) {
   int64_t count = (int64_t)assignment->replica_count * assignment->partition_count;
-  if (count < 1 || count > assignment->client->device_count || (size_t)count > assignment->capacity) {
+  if (count < 1 || count > assignment->client->global_device_count || (size_t)count > assignment->capacity) {
     return status_error(STATUS_INVALID_ARGUMENT, "cannot assign %d replicas of %d partitions to %d devices",
                         assignment->replica_count, assignment->partition_count,
-                        assignment->client->device_count);
+                        assignment->client->global_device_count);
   }
+  // A program that fits in this process stays there.
+  int first_id = count <= assignment->client->device_count ? assignment->client->devices[0]->id : 0;
   for (int index = 0; index < count; index++) {
-    assignment->device_ids[index] = index;
+    assignment->device_ids[index] = first_id + index;
   }
+  return NULL;
+}
+
+Status device_id(IntQuery *query) {
+  const ClientDevice *device = query->subject;
+  query->answer = device->id;
   return NULL;
 }
 
 Status device_index(IntQuery *query) {
   const ClientDevice *device = query->subject;
-  query->answer = device->index;
+  query->answer = device->device ? device->description->index : -1;
+  return NULL;
+}
+
+Status device_process_index(IntQuery *query) {
+  const ClientDevice *device = query->subject;
+  query->answer = device->description->process_index;
+  return NULL;
+}
+
+Status device_is_local(BoolQuery *query) {
+  const ClientDevice *device = query->subject;
+  query->answer = device->device != NULL;
   return NULL;
 }
 
 Status device_kind(ListQuery *query) {
   const ClientDevice *device = query->subject;
-  return answer_text(query, troupe_device_describe(device->device)->name);
+  return answer_text(query, device->description->name);
 }
 
 Status device_text(ListQuery *query) {
@@ -168,7 +220,8 @@ Status device_text(ListQuery *query) {
 
 Status device_as_list(ListQuery *query) {
   const ClientDevice *device = query->subject;
-  return answer_list(query, (const void *)&device->client->devices[device->index], 1);
+  return answer_list(query, (const void *)&device->client->global_devices[device->id],
+                     device->device ? 1 : 0);
 }
 
 Status device_attributes(LentListQuery *query) {

@@ -12,8 +12,9 @@
 
 struct ClientDevice {
   Client *client;
-  troupe_device *device;
-  int index;
+  troupe_device *device; // NULL for one of another process.
+  const troupe_global_device *description;
+  int id;
   const char *text;
   NamedValue address; // Of `device`, through which the Python side calls troupe.h.
 };
@@ -22,7 +23,10 @@ struct Client {
   Arena *arena;
   troupe_runtime *runtime;
   const char *version;
-  ClientDevice **devices;
+  int process_index;
+  ClientDevice **global_devices; // By id.
+  int global_device_count;
+  ClientDevice **devices; // This process's part of those.
   int device_count;
 };
 
@@ -46,12 +50,14 @@ Status client_create(ClientCreation *creation);
 Status client_destroy(Request *request);
 Status client_platform_name(ListQuery *query);
 Status client_platform_version(ListQuery *query);
+Status client_process_index(IntQuery *query);
+Status client_global_devices(ListQuery *query);
+Status client_find_global_device(DeviceLookup *lookup);
 Status client_devices(ListQuery *query);
 Status client_find_device(DeviceLookup *lookup);
 Status client_default_assignment(DefaultAssignment *assignment);
 
 Status answer_zero(IntQuery *query);
-Status answer_true(BoolQuery *query);
 Status answer_false(BoolQuery *query);
 Status answer_subject(HandleQuery *query);
 
@@ -60,7 +66,10 @@ Status ignore_request(Request *request);
 Status answer_unknown_size(SizeQuery *query);
 Status device_track_nothing(TrackingRequest *request);
 
+Status device_id(IntQuery *query);
 Status device_index(IntQuery *query);
+Status device_process_index(IntQuery *query);
+Status device_is_local(BoolQuery *query);
 Status device_kind(ListQuery *query);
 Status device_text(ListQuery *query);
 Status device_as_list(ListQuery *query);

@@ -145,6 +145,17 @@ static Status check_execution(const Execution *execution) {
   return NULL;
 }
 
+static Status start_run(const ClientProgram *program, const troupe_participant *participants) {
+  const troupe_signature *signature = program->signature;
+  if (program->device_count == signature->replica_count * signature->partition_count) {
+    return troupe_run_across(program->program, participants, program->device_count,
+                             signature->parameters.count, signature->results.count);
+  }
+  return troupe_run_across_processes(program->program, program->device_ids, participants,
+                                     program->device_count, signature->parameters.count,
+                                     signature->results.count);
+}
+
 Status program_execute(Execution *execution) {
   TRY(check_execution(execution));
   const ClientProgram *program = execution->program;
@@ -158,8 +169,7 @@ Status program_execute(Execution *execution) {
     status = prepare_call(&calls[number], &participants[number]);
   }
   if (!status) {
-    status = troupe_run_across(program->program, participants, count, program->signature->parameters.count,
-                               program->signature->results.count);
+    status = start_run(program, participants);
   }
   for (int number = 0; number < count; number++) {
     settle_call(&calls[number], !status);

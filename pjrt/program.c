@@ -28,7 +28,7 @@ static Status check_format(const ProgramCode *code) {
 }
 
 static Status check_device_count(const Client *client, const Placement *placement) {
-  uint64_t device_count = (uint64_t)client->device_count;
+  uint64_t device_count = (uint64_t)client->global_device_count;
   if (placement->replica_count > device_count / placement->partition_count) {
     return status_error(STATUS_INVALID_ARGUMENT,
                         "the program has %" PRIu64 " replicas of %" PRIu64
@@ -41,18 +41,23 @@ static Status check_device_count(const Client *client, const Placement *placemen
 static Status assign_devices(ClientProgram *program, const Client *client, const Placement *placement) {
   TRY(check_device_count(client, placement));
   int partitions = (int)placement->partition_count;
-  int count = program->device_count = (int)placement->replica_count * partitions;
+  int count = (int)placement->replica_count * partitions;
   uint64_t *ids = ARENA_NEW(program->arena, uint64_t, count);
   TRY(placement_devices(placement, ids));
+  program->device_ids = ARENA_NEW(program->arena, int, count);
   program->devices = ARENA_NEW(program->arena, ClientDevice *, count);
   int *logical_id = program->logical_ids = ARENA_NEW(program->arena, int, 2 * (int64_t)count);
   for (int number = 0; number < count; number++) {
-    if (ids[number] >= (uint64_t)client->device_count) {
+    if (ids[number] >= (uint64_t)client->global_device_count) {
       return status_error(STATUS_INVALID_ARGUMENT, "there is no device %" PRIu64, ids[number]);
     }
-    program->devices[number] = client->devices[ids[number]];
-    *logical_id++ = number / partitions;
-    *logical_id++ = number % partitions;
+    ClientDevice *device = client->global_devices[ids[number]];
+    program->device_ids[number] = device->id;
+    if (device->device) {
+      program->devices[program->device_count++] = device;
+      *logical_id++ = number / partitions;
+      *logical_id++ = number % partitions;
+    }
   }
   return NULL;
 }
@@ -231,7 +236,7 @@ Status program_name(ListQuery *query) {
 
 // It is the program as it came: PJRT has no format for Troupe's own plan.
 Status program_code(CodeQuery *query) {
-  if (query->program->device_count > 1) {
+  if (query->program->signature->replica_count * query->program->signature->partition_count > 1) {
     // jaxlib cannot print Shardy's ops.
     return status_error(STATUS_UNSUPPORTED, "Troupe does not show programs for several devices");
   }

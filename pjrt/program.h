@@ -13,8 +13,9 @@ struct ClientProgram {
   Arena *arena;
   troupe_program *program;
   const troupe_signature *signature;
-  int device_count;
-  ClientDevice **devices;           // By replica, then by partition.
+  int *device_ids;  // Of all participants: by replica, then by partition.
+  int device_count; // Of those in this process.
+  ClientDevice **devices;
   int *logical_ids;                 // Each one's replica and partition.
   ShardingList parameter_shardings; // Both are empty with one partition.
   ShardingList result_shardings;

@@ -80,7 +80,7 @@ static void add_needs(Build *build, const Thunk *thunk) {
     add_library(build, routine->library);
   }
   if (thunk->kind == THUNK_COPY || thunk->kind == THUNK_MEMSET || thunk->kind == THUNK_WHILE ||
-      thunk->kind == THUNK_CONDITIONAL || thunk->kind == THUNK_EXCHANGE) {
+      thunk->kind == THUNK_CONDITIONAL || (thunk->kind == THUNK_EXCHANGE && !thunk->exchange->sums)) {
     add_support(build, build->platform->support_source);
   }
   FOR_EACH (child, thunk->children) {

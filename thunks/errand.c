@@ -96,7 +96,8 @@ static Status give_item(void *context, const Op *op, const void *const *leaves) 
 static Status trade(void *context, const Op *op, const void *pieces, void *rows) {
   const Errand *errand = context;
   const Exchange *exchange = &op->attributes.exchange;
-  Trade terms = {exchange, NULL, pieces, shape_bytes(op->results.items[0]->shape) / exchange->width};
+  Shape shape = op->results.items[0]->shape;
+  Trade terms = {exchange, NULL, pieces, shape_bytes(shape) / shape.sizes[0]};
   return member_trade_on_host(errand->member, &terms, rows);
 }
 

@@ -68,6 +68,11 @@ typedef struct Thunk {
     int64_t turns; // For a while that does a feed on each turn: how many it has, if that is known, or else 0.
     uint8_t fill;  // For a memset.
   };
+  // For an exchange that sums. The kernel takes the result, and then each row.
+  struct {
+    int kernel;
+    ElementType type;
+  } sum;
 } Thunk;
 
 typedef struct {

@@ -8,13 +8,6 @@
 
 #include "base/memory.h"
 
-// An event that several streams wait for. Each holder lets go once its own stream has passed it.
-typedef struct {
-  atomic_int holders;
-  Event *event;
-  const Member *maker;
-} Mark;
-
 typedef enum { LETTER_OFFER, LETTER_RECEIPT } LetterKind;
 
 typedef struct {
@@ -23,7 +16,7 @@ typedef struct {
   int64_t exchange_number;
   const char *pieces;
   bool wants_receipt;
-  Mark *mark; // NULL when there is nothing to wait for.
+  Event *event; // NULL when there is nothing to wait for. The letter holds it.
 } Letter;
 
 typedef VECTOR(Letter) Letters;
@@ -32,11 +25,14 @@ typedef VECTOR(int) Numbers;
 struct Member {
   Gang *gang;
   int number;
+  bool is_remote;
   bool has_posted; // In the present half of an exchange.
   Numbers sources; // The other members of the present exchange.
   Numbers readers;
   Letters opened; // One from each of either.
-  VECTOR(Mark *) marks;
+  // It holds these until its streams have passed them.
+  VECTOR(Event *) own_events;
+  VECTOR(Event *) awaited_events;
   bool has_stopped;
 
   // Under the gang's lock.
@@ -47,6 +43,7 @@ struct Member {
 
 struct Gang {
   int size;
+  Conference *conference;
   GangAlarm *alarm;
   void *context;
   pthread_mutex_t lock; // Guards the rest.
@@ -58,12 +55,15 @@ struct Gang {
   Member members[];
 };
 
-Gang *gang_create(int size, GangAlarm *alarm, void *context) {
+Gang *gang_create(int size, Conference *conference, GangAlarm *alarm, void *context) {
   Gang *gang = memory_allocate(sizeof *gang + sizeof(Member) * (size_t)size);
-  *gang = (Gang){size, alarm, context, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_COND_INITIALIZER};
+  *gang = (Gang){
+      size, conference, alarm, context, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_COND_INITIALIZER};
   for (int number = 0; number < size; number++) {
     gang->members[number].gang = gang;
     gang->members[number].number = number;
+    gang->members[number].is_remote = conference && conference_is_remote(conference, number);
+    gang->stopped_count += gang->members[number].is_remote;
   }
   return gang;
 }
@@ -76,24 +76,23 @@ int member_number(const Member *member) {
   return member->number;
 }
 
-static void release_mark(Mark *mark) {
-  if (mark && --mark->holders == 0) {
-    mark->event->device->platform->destroy_event(mark->event);
-    memory_free(mark);
-  }
+Conference *member_conference(const Member *member) {
+  return member->gang->conference;
 }
 
 void gang_destroy(Gang *gang) {
   for (Member *member = gang->members; member < gang->members + gang->size; member++) {
     FOR_EACH (letter, member->inbox) {
-      release_mark(letter.mark);
+      event_release(letter.event);
     }
     memory_free(member->inbox.items);
     memory_free(member->opened.items);
     memory_free(member->sources.items);
     memory_free(member->readers.items);
-    memory_free(member->marks.items);
+    memory_free((void *)member->own_events.items);
+    memory_free((void *)member->awaited_events.items);
   }
+  conference_destroy(gang->conference);
   status_free(gang->failure);
   memory_free(gang);
 }
@@ -150,7 +149,12 @@ void member_fail(Member *member, Status failure) {
   pthread_mutex_lock(&gang->lock);
   bool is_first = !gang->failure;
   if (is_first) {
-    gang->failure = status_context(status_copy(failure), "participant %d", member->number);
+    Status shared = status_context(status_copy(failure), "participant %d", member->number);
+    // First, or a member could go on to its next call before the circle has broken.
+    if (gang->conference) {
+      conference_fail(gang->conference, shared);
+    }
+    gang->failure = shared;
     wake_all(gang);
   }
   pthread_mutex_unlock(&gang->lock);
@@ -184,15 +188,17 @@ void member_join(Member *member) {
 }
 
 void member_catch_up(Member *member) {
-  FOR_EACH (mark, member->marks) {
+  FOR_EACH (event, member->own_events) {
     // An event takes over the failures of the work before it.
-    if (mark->maker == member) {
-      bool is_done;
-      check(member, mark->event->device->platform->query_event(mark->event, &is_done));
-    }
-    release_mark(mark);
+    bool is_done;
+    check(member, event->device->platform->query_event(event, &is_done));
+    event_release(event);
   }
-  member->marks.count = 0;
+  FOR_EACH (event, member->awaited_events) {
+    event_release(event);
+  }
+  member->own_events.count = 0;
+  member->awaited_events.count = 0;
 }
 
 bool member_stop(Member *member) {
@@ -219,18 +225,14 @@ bool member_stop(Member *member) {
 
 // ---- Exchanges
 
-static int source_of(const Exchange *exchange, int reader, int64_t row) {
-  int64_t source = exchange->sources.items[exchange->first_sources.items[reader] + row];
-  return source < 0 ? reader : (int)source;
-}
-
 static void find_peers(Member *member, const Exchange *exchange) {
+  const Member *members = member->gang->members;
   member->sources.count = 0;
   member->readers.count = 0;
   for (int reader = 0; reader < member->gang->size; reader++) {
-    for (int64_t row = 0; row < exchange->width; row++) {
-      int source = source_of(exchange, reader, row);
-      if (source != reader && reader == member->number) {
+    for (int64_t row = 0; row < exchange->width && !members[reader].is_remote; row++) {
+      int source = exchange_source(exchange, reader, row);
+      if (source != reader && reader == member->number && !members[source].is_remote) {
         VECTOR_PUSH(NULL, member->sources, source);
       } else if (source != reader && source == member->number) {
         VECTOR_PUSH(NULL, member->readers, reader);
@@ -239,28 +241,24 @@ static void find_peers(Member *member, const Exchange *exchange) {
   }
 }
 
-static Status make_mark(Member *member, Stream *stream, Mark **out_mark) {
+Status member_mark(Member *member, Stream *stream, Event **out_event) {
   const Platform *platform = stream->device->platform;
-  Event *event;
-  TRY(platform->create_event(stream->device, &event));
-  Mark *mark = memory_allocate(sizeof *mark);
-  *mark = (Mark){1, event, member};
-  VECTOR_PUSH(NULL, member->marks, mark);
-  *out_mark = mark;
-  return platform->record_event(stream, event);
+  TRY(platform->create_event(stream->device, out_event));
+  VECTOR_PUSH(NULL, member->own_events, *out_event);
+  return platform->record_event(stream, *out_event);
 }
 
 // With a stream, the letter marks the work on it so far.
 static void post(Member *member, Letter letter, Numbers receivers, Stream *stream) {
-  if (stream && receivers.count > 0 && !check(member, make_mark(member, stream, &letter.mark))) {
+  if (stream && receivers.count > 0 && !check(member, member_mark(member, stream, &letter.event))) {
     return;
-  }
-  if (letter.mark) {
-    letter.mark->holders += receivers.count;
   }
   pthread_mutex_lock(&member->gang->lock);
   FOR_EACH (number, receivers) {
     Member *receiver = &member->gang->members[number];
+    if (letter.event) {
+      event_retain(letter.event);
+    }
     VECTOR_PUSH(NULL, receiver->inbox, letter);
     wake(receiver);
   }
@@ -290,8 +288,8 @@ static bool open_letters(Member *member, LetterKind kind, Numbers senders) {
     }
     Letter *letter = &inbox->items[position];
     VECTOR_PUSH(NULL, member->opened, *letter);
-    if (letter->mark) {
-      VECTOR_PUSH(NULL, member->marks, letter->mark);
+    if (letter->event) {
+      VECTOR_PUSH(NULL, member->awaited_events, letter->event);
     }
     memmove(letter, letter + 1, sizeof *letter * (size_t)(--inbox->count - position));
   }
@@ -305,8 +303,8 @@ static Status await_letters(const Member *member, const Trade *trade) {
       return status_error(STATUS_INVALID_ARGUMENT, "it has reached another collective than participant %d",
                           letter.sender);
     }
-    if (letter.mark) {
-      TRY(trade->stream->device->platform->wait_for_event(trade->stream, letter.mark->event));
+    if (letter.event) {
+      TRY(trade->stream->device->platform->wait_for_event(trade->stream, letter.event));
     }
   }
   return NULL;
@@ -350,8 +348,8 @@ bool member_find_rows(Member *member, const Trade *trade, void **out_rows) {
   const Exchange *exchange = trade->exchange;
   int64_t offset = exchange->pieces.items[member->number] * trade->row_bytes;
   const Letter *offer = member->opened.items;
-  for (int64_t row = 0; row < exchange->width; row++) {
-    bool is_own = source_of(exchange, member->number, row) == member->number;
+  for (int64_t row = 0; out_rows && row < exchange->width; row++) {
+    bool is_own = exchange_source(exchange, member->number, row) == member->number;
     out_rows[row] = (char *)(is_own ? trade->pieces : offer++->pieces) + offset;
   }
   if (trade->stream) {

@@ -6,6 +6,7 @@
 
 #include "device/platform.h"
 #include "hlo/ir.h"
+#include "thunks/circle.h"
 
 typedef struct Gang Gang;
 typedef struct Member Member;
@@ -13,11 +14,14 @@ typedef struct Member Member;
 // Called once, on the thread of the first member to fail. It borrows the failure.
 typedef void GangAlarm(void *context, int failed_member, Status failure);
 
-Gang *gang_create(int size, GangAlarm *alarm, void *context);
+// It takes over the conference, which is NULL without a network. The members that are remote in it take no
+// part.
+Gang *gang_create(int size, Conference *conference, GangAlarm *alarm, void *context);
 Member *gang_member(Gang *gang, int number);
 void gang_destroy(Gang *gang);
 
 int member_number(const Member *member);
+Conference *member_conference(const Member *member);
 
 // Call it before the member's first exchange. One that has joined must go on to stop.
 void member_join(Member *member);
@@ -41,13 +45,18 @@ typedef struct {
 //
 // The first gives the address of each row, which later work on the stream may read. The second follows that
 // work, and lets later work overwrite the pieces. Where all members' pieces are fixed, it may be left out.
+//
+// Without a stream and `out_rows`, the members only make sure of each other.
 bool member_find_rows(Member *member, const Trade *trade, void **out_rows);
 bool member_settle(Member *member, const Trade *trade);
 
 // A whole exchange without a stream, which blocks.
 Status member_trade_on_host(Member *member, const Trade *trade, void *result);
 
-// Tells the member that its stream has done all that it was given.
+// Lends an event that follows the stream's work so far, until the member catches up.
+Status member_mark(Member *member, Stream *stream, Event **out_event);
+
+// Tells the member that its streams have done all that they were given.
 void member_catch_up(Member *member);
 
 // For a member with nothing in flight and nothing more to issue. Returns whether the gang is over.

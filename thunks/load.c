@@ -56,11 +56,13 @@ static Status load_parts(LoadedExecutable *loaded, const Build *build) {
   TRY(steps_create(loaded, build));
   Device *device = loaded->device;
   FOR_EACH (step, loaded->steps) {
-    if (step->kind == STEP_SEGMENT || step->kind == STEP_RESUMABLE) {
+    bool reads_rows = step->kind == STEP_EXCHANGE && step->script.commands.count > 0;
+    if (step->kind == STEP_SEGMENT || step->kind == STEP_RESUMABLE || reads_rows) {
       TRY(device->platform->record(device->spare_stream, &step->script, &step->recording));
     }
   }
-  return NULL;
+  bool needs_side_stream = loaded->executable->widest_exchange > 0 && !device->side_stream;
+  return needs_side_stream ? device->platform->create_stream(device, &device->side_stream) : NULL;
 }
 
 Status executable_load(const Build *build, Device *device, LoadedExecutable **out_loaded) {

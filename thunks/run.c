@@ -10,6 +10,7 @@
 #include "thunks/item_leaves.h"
 #include "thunks/ports.h"
 #include "thunks/steps.h"
+#include "thunks/trader.h"
 
 // In pinned memory.
 typedef struct {
@@ -42,6 +43,7 @@ struct Run {
   Allocation *temporary;
   Allocation *signals;
   Member *member; // NULL for a run on its own.
+  Trader *trader; // Likewise.
   Allocation *device_number;
   Errand *errand;
   int64_t *turns; // By step, for those that count: how many have begun.
@@ -118,12 +120,11 @@ Status run_create(LoadedExecutable *loaded, Stream *stream, void *const *argumen
 }
 
 Status run_destroy(Run *run) {
-  if (run->fence) {
-    run->platform->destroy_event(run->fence);
-  }
+  event_release(run->fence);
   give_back_temporary(run);
   device_free(run->signals);
   device_free(run->device_number);
+  trader_destroy(run->trader);
   item_leaves_free(&run->item_leaves);
   memory_free(run->turns);
   ports_destroy(run->ports);
@@ -156,6 +157,7 @@ static bool is_over(const Run *run) {
 
 Status run_join(Run *run, Member *member) {
   const Executable *executable = run->loaded->executable;
+  TRY(trader_create(run->loaded, run->stream, run->bases, member, &run->trader));
   if (executable->module->takes_device_number) {
     int32_t *number = &signals_of(run)->device_number;
     *number = member_number(member);
@@ -168,29 +170,13 @@ Status run_join(Run *run, Member *member) {
   return NULL;
 }
 
-// Returns whether this half of the exchange is done.
+// Returns whether the exchange has been issued.
 static bool trade(Run *run, const Step *step) {
-  const LoadedExecutable *loaded = run->loaded;
-  const Span *spans = step->script.commands.items[0].spans.items;
-  Trade terms = {step->thunk->exchange, run->stream, span_address(spans[0], run->bases),
-                 exchange_row_bytes(step->thunk), exchange_has_fixed_pieces(loaded->executable, step->thunk)};
-  if (step->kind == STEP_SETTLE) {
-    return member_settle(run->member, &terms);
-  }
-  void **rows = run->bases + loaded->first_row_base;
-  if (!member_find_rows(run->member, &terms, rows)) {
-    return false;
-  }
-  char *result = span_address(spans[1], run->bases);
-  for (int row = 0; row < terms.exchange->width; row++) {
-    if (!loaded->device->reaches_peers) {
-      note(run, run->platform->copy(run->stream, result + row * terms.row_bytes, rows[row], terms.row_bytes));
-    }
-    rows[row] = loaded->device->reaches_peers
-                    ? (void *)((uintptr_t)rows[row] - exchange_row_offset(step->thunk))
-                    : NULL;
-  }
-  return true;
+  bool is_done = false;
+  note(run, trader_exchange(run->trader, step, &is_done));
+  run->phase = is_done || run->failure ? PHASE_ISSUING : PHASE_AT_EXCHANGE;
+  run->position += is_done;
+  return is_done;
 }
 
 static Status copy_undonated_arguments(Run *run) {
@@ -268,15 +254,17 @@ static bool begin_step(Run *run, const Step *step) {
     note(run, resume(run, step));
     return false;
   case STEP_EXCHANGE:
-  case STEP_SETTLE:
-    run->phase = trade(run, step) ? PHASE_ISSUING : PHASE_AT_EXCHANGE;
-    run->position += run->phase == PHASE_ISSUING;
-    return run->phase == PHASE_ISSUING;
+    return trade(run, step);
+  case STEP_AWAIT:
+    note(run, trader_await(run->trader, step->lag));
+    run->position++;
+    return true;
   case STEP_COUNT:
     count_turn(run, step);
     return true;
   case STEP_INFEED:
-    if (item_leaves_renew(&run->item_leaves, step)) {
+    // A member catches up first, or its wait for an item would count as one for its peers.
+    if (!run->member && item_leaves_renew(&run->item_leaves, step)) {
       stand_at_feed(run, step);
     }
     return false;
@@ -289,6 +277,7 @@ static bool begin_step(Run *run, const Step *step) {
 }
 
 static void set_fence(Run *run) {
+  note(run, run->trader ? trader_await(run->trader, 0) : NULL);
   Status status = run->platform->record_event(run->stream, run->fence);
   run->phase = PHASE_FENCED;
   if (status) {
@@ -350,7 +339,7 @@ static void check_fence(Run *run) {
   bool done = false;
   note(run, run->phase == PHASE_FENCED ? run->platform->query_event(run->fence, &done) : NULL);
   if (done && run->member && !run->errand) {
-    member_catch_up(run->member);
+    note(run, trader_catch_up(run->trader));
   }
   // After the query, so that no call of a kernel that has ended is missed.
   if (take_call(run)) {
@@ -424,6 +413,9 @@ RunState run_advance(Run *run) {
     return advance(run);
   }
   share_failure(run);
+  if (trader_is_busy(run->trader)) {
+    return RUN_WORKING;
+  }
   if (run->phase == PHASE_AT_EXCHANGE) {
     run->phase = PHASE_ISSUING;
   }
@@ -446,6 +438,10 @@ Status run_notify(Run *run, void (*function)(void *), void *context) {
   }
   errand_notify(run->errand, (Notice){function, context});
   return NULL;
+}
+
+Event *run_last_event(const Run *run) {
+  return run->fence;
 }
 
 bool run_is_on_first_pass(const Run *run) {

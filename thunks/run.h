@@ -84,6 +84,9 @@ RunState run_advance(Run *run);
 // outstanding.
 Status run_notify(Run *run, void (*function)(void *), void *context);
 
+// For a run that is RUN_ISSUED: lends the event that follows all its work.
+Event *run_last_event(const Run *run);
+
 // Whether it waits for nothing but its stream, and has not yet come back to a step: it may well end soon.
 bool run_is_on_first_pass(const Run *run);
 

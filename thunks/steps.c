@@ -3,6 +3,10 @@
 
 #include "base/integers.h"
 #include "base/map.h"
+#include "thunks/exchange_step.h"
+
+// Each command is compared with them all.
+enum { MOST_OVERLAPPING_EXCHANGES = 64 };
 
 typedef struct {
   Span *span;
@@ -16,7 +20,9 @@ typedef struct {
   Map calls;       // From a library thunk to its PreparedCall.
   Map host_thunks; // The thunks that need the host, or hold one that does.
   VECTOR(WorkspaceUse) workspace_uses;
-  Commands segment; // The one being gathered.
+  Commands segment;           // The one being gathered.
+  VECTOR(Step *) overlapping; // The exchanges that have not been awaited, oldest first.
+  bool has_overlap;           // Other work has followed one of them.
 } Lowering;
 
 static Span span_of(LoadedExecutable *loaded, Slice slice) {
@@ -160,12 +166,35 @@ static Step *push_step(Lowering *lowering, StepKind kind) {
   return step;
 }
 
-// Returns the number of the next step, which may then be the target of a jump.
-static int end_segment(Lowering *lowering) {
+static void gather_segment(Lowering *lowering) {
   if (lowering->segment.count) {
     push_step(lowering, STEP_SEGMENT)->script.commands = lowering->segment;
     lowering->segment = (Commands){0};
   }
+}
+
+// Makes later work wait for the oldest of the overlapping exchanges. If all are wanted and nothing has come
+// between, they can simply stay on the run's stream.
+static void await_exchanges(Lowering *lowering, int count) {
+  int lag = lowering->overlapping.count - count;
+  if (count > 0 && (lag > 0 || lowering->has_overlap)) {
+    FOR_EACH (step, lowering->overlapping) {
+      step->exchange.overlaps = true;
+    }
+    gather_segment(lowering);
+    push_step(lowering, STEP_AWAIT)->lag = lag;
+  }
+  for (int position = 0; position < lag; position++) {
+    lowering->overlapping.items[position] = lowering->overlapping.items[position + count];
+  }
+  lowering->overlapping.count = lag;
+  lowering->has_overlap = lag > 0 && (count > 0 || lowering->has_overlap);
+}
+
+// Returns the number of the next step, which may then be the target of a jump.
+static int end_segment(Lowering *lowering) {
+  await_exchanges(lowering, lowering->overlapping.count);
+  gather_segment(lowering);
   return lowering->loaded->steps.count;
 }
 
@@ -224,53 +253,30 @@ static void append_resumable_kernel(Lowering *lowering, const Thunk *thunk) {
   }
 }
 
-bool exchange_has_fixed_pieces(const Executable *executable, const Thunk *thunk) {
-  Slice pieces = thunk->slices.items[0];
-  int given_count = executable->parameters.count - executable->module->takes_device_number;
-  return pieces.space == SPACE_CONSTANT || (pieces.space == SPACE_PARAMETER && pieces.index < given_count);
-}
-
-int64_t exchange_row_bytes(const Thunk *thunk) {
-  return thunk->slices.items[1].size / thunk->exchange->width;
-}
-
-int64_t exchange_row_offset(const Thunk *thunk) {
-  return common_divisor(exchange_row_bytes(thunk),
-                        common_divisor(thunk->slices.items[0].offset, ALLOCATION_ALIGNMENT));
-}
-
-static void append_row_copies(Lowering *lowering, const Thunk *thunk, Span result) {
-  enum { LARGEST_GATHERED_ROW = 256 << 10 };
-  int64_t size = exchange_row_bytes(thunk);
-  int batch = size <= LARGEST_GATHERED_ROW ? MOST_GATHERED_ROWS : 1;
-  for (int first = 0; first < thunk->exchange->width; first += batch) {
-    int count = (int)smaller(batch, thunk->exchange->width - first);
-    Span destination = {result.base, result.offset + first * size, count * size, true};
-    Command command = {count > 1 ? COMMAND_GATHER : COMMAND_COPY, .source = thunk};
-    if (count > 1) {
-      VECTOR_PUSH(lowering->arena, command.spans, destination);
-    }
-    for (int row = first; row < first + count; row++) {
-      VECTOR_PUSH(lowering->arena, command.spans,
-                  (Span){lowering->loaded->first_row_base + row, exchange_row_offset(thunk), size});
-    }
-    if (count == 1) {
-      VECTOR_PUSH(lowering->arena, command.spans, destination);
-    }
-    VECTOR_PUSH(lowering->arena, lowering->segment, command);
-  }
-}
-
-// Where it can, the copying is one replay, and with fixed pieces the same as that of the work that follows.
 static void append_exchange(Lowering *lowering, const Thunk *thunk) {
-  LoadedExecutable *loaded = lowering->loaded;
-  Command ends = command_with_spans(lowering, thunk);
-  add_step(lowering, STEP_EXCHANGE, thunk, ends);
-  if (loaded->device->reaches_peers) {
-    append_row_copies(lowering, thunk, ends.spans.items[1]);
+  if (lowering->overlapping.count == MOST_OVERLAPPING_EXCHANGES) {
+    await_exchanges(lowering, 1);
   }
-  if (!loaded->device->reaches_peers || !exchange_has_fixed_pieces(loaded->executable, thunk)) {
-    add_step(lowering, STEP_SETTLE, thunk, ends);
+  gather_segment(lowering);
+  Step *step = push_step(lowering, STEP_EXCHANGE);
+  step->thunk = thunk;
+  step->exchange.pieces = span_of(lowering->loaded, thunk->slices.items[0]);
+  step->exchange.result = span_of(lowering->loaded, thunk->slices.items[1]);
+  exchange_step_complete(lowering->loaded, step);
+  VECTOR_PUSH(lowering->arena, lowering->overlapping, step);
+}
+
+static void append_to_segment(Lowering *lowering, const Thunk *thunk) {
+  Commands commands = {0};
+  append_commands(lowering, thunk, &commands);
+  FOR_EACH (command, commands) {
+    int needed = lowering->overlapping.count;
+    while (needed > 0 && !exchange_step_holds_up(lowering->overlapping.items[needed - 1], &command)) {
+      needed--;
+    }
+    await_exchanges(lowering, needed);
+    lowering->has_overlap = lowering->overlapping.count > 0;
+    VECTOR_PUSH(lowering->arena, lowering->segment, command);
   }
 }
 
@@ -322,7 +328,7 @@ static void append_steps(Lowering *lowering, const Thunk *thunk) {
   } else if (holds_loop(thunk)) {
     append_host_branches(lowering, thunk); // Only a loop that is a step can yield.
   } else {
-    append_commands(lowering, thunk, &lowering->segment);
+    append_to_segment(lowering, thunk);
   }
 }
 

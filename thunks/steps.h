@@ -4,6 +4,7 @@
 
 #include "device/memory.h"
 #include "device/modules.h"
+#include "device/network.h"
 #include "thunks/load.h"
 
 // A run's base addresses are the control, these three, the parameters, the results and the item leaves. The
@@ -17,8 +18,9 @@ typedef enum {
   STEP_INTERPRET,
   STEP_INFEED,
   STEP_OUTFEED,
-  STEP_EXCHANGE, // Finds the rows. It copies them only if the device's kernels cannot reach them.
-  STEP_SETTLE,   // The second half of an exchange.
+  STEP_EXCHANGE, // Its commands read the rows. It has none if they are only copied, and out of kernels'
+                 // reach.
+  STEP_AWAIT,    // Makes later work wait for exchanges that overlap.
   STEP_CHOOSE,   // Reads a bool or an s32, and goes to the target with that number.
   STEP_COUNT,    // Goes to target 1 for each of a loop's known turns, and then to target 0.
   STEP_JUMP,     // Goes to its one target.
@@ -31,6 +33,13 @@ typedef struct Step {
   const Thunk *thunk;
   VECTOR(int) targets;
   VECTOR(struct Step *) feeds; // Those inside a resumable kernel, by port from 1.
+  struct {
+    Span pieces;
+    Span result;
+    CollectiveKind kind;
+    bool overlaps; // With the steps up to a STEP_AWAIT for it. Only segments and exchanges come between.
+  } exchange;
+  int lag; // For a STEP_AWAIT: how many of the latest exchanges may go on.
 } Step;
 
 struct LoadedExecutable {
@@ -52,7 +61,8 @@ struct LoadedExecutable {
   MemoryLabel temporary_label;
   Allocation *constants;
   int64_t *constant_offsets;
-  int64_t temporary_bytes; // With the workspaces.
+  int64_t temporary_bytes;   // With the workspaces.
+  int64_t most_summed_bytes; // Of all the rows of an exchange that sums.
 
   // The runs of a single segment follow each other on their stream, so those in flight share this.
   Allocation *shared_temporary;
@@ -64,9 +74,3 @@ Status steps_create(LoadedExecutable *loaded, const Build *build);
 
 // Loads a support source's module for as long as the executable is loaded, if the build has it.
 Status load_support(LoadedExecutable *loaded, const Build *build, const char *source, void **out_module);
-
-// These are of a THUNK_EXCHANGE. Its pieces may be ready when the run begins, and stay until it is over. A
-// row lies at an offset from its base that has no more alignment than the row is sure to have.
-bool exchange_has_fixed_pieces(const Executable *executable, const Thunk *thunk);
-int64_t exchange_row_bytes(const Thunk *thunk);
-int64_t exchange_row_offset(const Thunk *thunk);

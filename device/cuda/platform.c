@@ -4,6 +4,7 @@
 #include "base/dlpack.h"
 #include "base/memory.h"
 #include "device/cuda/cuda.h"
+#include "device/cuda/nccl.h"
 #include "device/cuda/slices.h"
 #include "device/cuda/support_kernels.h"
 
@@ -69,6 +70,8 @@ static Status open_device(int ordinal, int count, Device **out_device) {
   }
   device->base.reaches_peers = card_count == 1;
   int slice_count = count / card_count + (ordinal % card_count < count % card_count);
+  // NCCL refuses two ranks on one card.
+  device->base.network = slice_count > 1 ? NULL : &nccl_network;
   status = slice_count > 1 ? slice_create(device, ordinal / card_count, slice_count) : NULL;
   if (status) {
     close_device(&device->base);

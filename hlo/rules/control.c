@@ -73,8 +73,8 @@ void rule_exchange(Check *check) {
               exchange->pieces.items[first_position] < pieces.sizes[0],
           "device %d reads out of range", first_position);
   }
-  check_yield(check,
-              shape_of(pieces.type, integers_with(check->arena, shape_sizes(pieces), 0, exchange->width)));
+  int64_t row_count = exchange->sums ? 1 : exchange->width;
+  check_yield(check, shape_of(pieces.type, integers_with(check->arena, shape_sizes(pieces), 0, row_count)));
 }
 
 void rule_barrier(Check *check) {

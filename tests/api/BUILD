@@ -26,12 +26,35 @@ cc_library(
 )
 
 cc_library(
+    name = "networked_platform",
+    testonly = True,
+    srcs = ["networked_platform.c"],
+    deps = [
+        "//base",
+        "//device",
+    ],
+    alwayslink = True,
+)
+
+# The plugin with that platform, for the tests of several processes.
+cc_binary(
+    name = "libtroupe_pjrt.so",
+    testonly = True,
+    linkshared = True,
+    deps = [
+        ":networked_platform",
+        "//pjrt",
+    ],
+)
+
+cc_library(
     name = "harness",
     testonly = True,
     srcs = ["harness.c"],
     hdrs = ["harness.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        ":networked_platform",
         ":streamed_platform",
         ":unequal_platform",
         "//api",
@@ -44,7 +67,11 @@ cc_library(
 
 TESTS = glob(
     ["*_test.c"],
-    exclude = ["fault_test.c"],
+    exclude = [
+        "fault_test.c",
+        "handover_test.c",
+        "process_test.c",
+    ],
 )
 
 # They run on the platform that TROUPE_PLATFORM names. Each drives several actors, so all are concurrent.
@@ -98,3 +125,30 @@ cc_test(
         "//device",
     ],
 )
+
+cc_test(
+    name = "handover_test",
+    size = "small",
+    srcs = ["handover_test.c"],
+    tags = ["concurrent"],
+    deps = [
+        ":harness",
+        "//device",
+    ],
+)
+
+# Devices that trade over a network: in one process, and in several.
+[
+    cc_test(
+        name = topic + "_networked_test",
+        size = "small",
+        srcs = [topic + "_test.c"],
+        env = {"TROUPE_PLATFORM": "networked"},
+        tags = ["concurrent"],
+        deps = [":harness"],
+    )
+    for topic in [
+        "collective",
+        "process",
+    ]
+]

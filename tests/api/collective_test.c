@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "base/vector.h"
 #include "tests/api/harness.h"
 
 enum { SIZE = 4 };
@@ -115,6 +117,58 @@ TEST(rows_of_odd_sizes_are_traded) {
     expected[position / 12] += place * (20 * (place / 3) + position / 12 * 3 + place % 3);
   }
   expect_shards(run_once(BYTES, (int32_t[]){0, 20, 40, 60}), expected);
+  close_runtime(runtime);
+}
+
+TEST(sums_of_every_width_of_element_and_row_agree) {
+  static const char *const TYPES[] = {"u8", "s16", "bf16", "f16", "f32", "s64", "f64"};
+  static const int LENGTHS[] = {1, 6, 1024, 70001};
+  runtime = open_runtime(SIZE);
+  Text body = {0};
+  text_append(&body, "total0 = s32[] constant(0)\n");
+  Text adders = {0};
+  int32_t total = 0;
+  for (int number = 0; number < COUNT_OF(TYPES); number++) {
+    int length = LENGTHS[number % COUNT_OF(LENGTHS)];
+    text_append(
+        &adders,
+        "add%1$s {\n a = %1$s[] parameter(0)\n b = %1$s[] parameter(1)\n ROOT c = %1$s[] add(a, b)\n}\n",
+        TYPES[number]);
+    text_append(&body,
+                "one%3$d = %1$s[] convert(x)\n many%3$d = %1$s[%2$d] broadcast(one%3$d), dimensions={}\n"
+                "all%3$d = %1$s[%2$d] all-reduce(many%3$d), replica_groups={}, to_apply=add%1$s\n"
+                "wide%3$d = s32[%2$d] convert(all%3$d)\n"
+                "sum%3$d = s32[] reduce(wide%3$d, total0), dimensions={0}, to_apply=add\n"
+                "total%4$d = s32[] add(total%3$d, sum%3$d)\n",
+                TYPES[number], length, number, number + 1);
+    total += 15 * length;
+  }
+  Text text = {0};
+  text_append(&text, PROGRAM("%s", "%sROOT y = s32[] copy(total%d)\n"), text_string(&adders),
+              text_string(&body), COUNT_OF(TYPES));
+  expect_shards(run_once(text_string(&text), (int32_t[]){1, 2, 4, 8}),
+                (int32_t[]){total, total, total, total});
+  text_free(&text);
+  text_free(&adders);
+  text_free(&body);
+  close_runtime(runtime);
+}
+
+TEST(work_between_collectives_and_their_uses_sees_the_right_values) {
+  runtime = open_runtime(SIZE);
+  // The barriers keep the stages apart. Each sum is first used while the next is under way.
+  static const char STAGES[] = PROGRAM(
+      "", "zero = s32[] constant(0)\n a = s32[300000] broadcast(x), dimensions={}\n"
+          "sum_a = s32[300000] all-reduce(a), replica_groups={}, to_apply=add\n"
+          "held_a = s32[300000] opt-barrier(a)\n b = s32[300000] multiply(held_a, held_a)\n"
+          "sum_b = s32[300000] all-reduce(b), replica_groups={{0,1},{2,3}}, to_apply=add\n"
+          "c = s32[300000] subtract(sum_a, b)\n"
+          "next_c = s32[300000] collective-permute(c), source_target_pairs={{0,1},{1,2},{2,3},{3,0}}\n"
+          "total_b = s32[] reduce(sum_b, zero), dimensions={0}, to_apply=add\n"
+          "total_c = s32[] reduce(next_c, zero), dimensions={0}, to_apply=add\n"
+          "ROOT y = s32[] add(total_b, total_c)\n");
+  expect_shards(run_once(STAGES, (int32_t[]){1, 2, 3, 4}),
+                (int32_t[]){300000 * (5 - 6), 300000 * (5 + 9), 300000 * (25 + 6), 300000 * (25 + 1)});
   close_runtime(runtime);
 }
 

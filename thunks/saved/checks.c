@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "hlo/shape_tree.h"
+#include "thunks/exchange_step.h"
 #include "thunks/ring.h"
 #include "thunks/steps.h"
 
@@ -117,6 +118,7 @@ static Status check_exchange(const Executable *executable, const Thunk *thunk) {
          "an exchange does not fit the grid");
   int64_t row_bytes = exchange_row_bytes(thunk);
   EXPECT(row_bytes > 0 && thunk->slices.items[1].written, "an exchange has no result");
+  EXPECT(!exchange->sums || thunk->sum.kernel < executable->kernels.count, "a sum has no kernel");
   for (int device = 0; device < device_count; device++) {
     TRY(check_sources(exchange, device, device_count));
     EXPECT(is_position(exchange->pieces.items[device], thunk->slices.items[0].size / row_bytes),

@@ -83,7 +83,8 @@ static const Layout exchange_layout = RECORD(
     FIELD(2, width, DEVICE_COUNT),
     FIELD(3, sources, &integers_layout),
     FIELD(4, first_sources, &integers_layout),
-    FIELD(5, pieces, &integers_layout));
+    FIELD(5, pieces, &integers_layout),
+    FIELD(6, sums, &any_bool));
 #undef RECORD_TYPE
 
 #define RECORD_TYPE KernelThunk
@@ -106,6 +107,12 @@ static const Layout feed_thunk_layout = RECORD(
     FIELD(3, has_ring, &any_bool));
 #undef RECORD_TYPE
 
+#define RECORD_TYPE RowSumThunk
+static const Layout row_sum_layout = RECORD(
+    FIELD(1, kernel, &any_count),
+    FIELD(2, type, RANGE(0, TYPE_COUNT - 1)));
+#undef RECORD_TYPE
+
 #define RECORD_TYPE Thunk
 static const Layout thunk_layout = RECORD(
     FIELD(1, kind, RANGE(0, THUNK_INTERPRET)),
@@ -117,7 +124,8 @@ static const Layout thunk_layout = RECORD(
     CASE_FIELD(7, feed, &feed_thunk_layout, CASE(THUNK_INFEED) | CASE(THUNK_OUTFEED)),
     CASE_FIELD(8, exchange, POINTER_TO(&exchange_layout), CASE(THUNK_EXCHANGE)),
     CASE_FIELD(9, turns, &any_count, CASE(THUNK_WHILE)),
-    CASE_FIELD(10, fill, &any_integer, CASE(THUNK_MEMSET)));
+    CASE_FIELD(10, fill, &any_integer, CASE(THUNK_MEMSET)),
+    FIELD(11, sum, &row_sum_layout));
 #undef RECORD_TYPE
 
 // ---- The executable

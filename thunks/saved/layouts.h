@@ -10,6 +10,7 @@
 enum { CODE_CONVENTION = 1 };
 
 typedef __typeof__(((Thunk *)NULL)->kernel) KernelThunk;
+typedef __typeof__(((Thunk *)NULL)->sum) RowSumThunk;
 typedef __typeof__(((Thunk *)NULL)->library) LibraryThunk;
 typedef __typeof__(((Thunk *)NULL)->feed) FeedThunk;
 

@@ -1,0 +1,79 @@
+#include "pjrt/processes.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/integers.h"
+#include "base/status.h"
+
+enum { KEY_CAPACITY = 600, NANOSECONDS_PER_MILLISECOND = 1000 * 1000 };
+
+typedef struct {
+  StoreCallbacks callbacks;
+  int client_number; // JAX keeps its store when it replaces its clients, so each has keys of its own.
+} ClientStore;
+
+static troupe_error *make_error(int code, const char *message, size_t length) {
+  return status_error(code == CODE_DEADLINE_EXCEEDED ? STATUS_TIMED_OUT : STATUS_UNAVAILABLE, "%.*s",
+                      (int)length, message);
+}
+
+static const ErrorMaker ERROR_MAKER = make_error;
+
+static size_t write_key(const ClientStore *store, const char *key, char out_key[KEY_CAPACITY]) {
+  snprintf(out_key, KEY_CAPACITY, "%s/%d", key, store->client_number);
+  return strlen(out_key);
+}
+
+static troupe_error *put(void *context, const char *key, const char *value) {
+  const ClientStore *store = context;
+  char own_key[KEY_CAPACITY];
+  return store->callbacks.put(&(StoreInsertion){{sizeof(StoreInsertion)},
+                                                own_key,
+                                                write_key(store, key, own_key),
+                                                value,
+                                                strlen(value),
+                                                &ERROR_MAKER,
+                                                store->callbacks.put_context});
+}
+
+static troupe_error *get(void *context, const char *key, int64_t timeout, char *out_value, size_t capacity) {
+  const ClientStore *store = context;
+  char own_key[KEY_CAPACITY];
+  StoreLookup lookup = {{sizeof lookup},
+                        own_key,
+                        write_key(store, key, own_key),
+                        (int)smaller(timeout / NANOSECONDS_PER_MILLISECOND + 1, INT_MAX),
+                        &ERROR_MAKER,
+                        store->callbacks.get_context};
+  TRY(store->callbacks.get(&lookup));
+  snprintf(out_value, capacity, "%.*s", (int)lookup.value_length, lookup.value);
+  lookup.free_value(lookup.value);
+  return NULL;
+}
+
+// 0 if it is absent.
+static int integer_option(const ClientCreation *creation, const char *name) {
+  for (size_t position = 0; position < creation->option_count; position++) {
+    const NamedValue *option = &creation->options[position];
+    if (option->kind == VALUE_INTEGER && option->name_length == strlen(name) &&
+        memcmp(option->name, name, option->name_length) == 0) {
+      return (int)option->integer;
+    }
+  }
+  return 0;
+}
+
+troupe_runtime_options options_for_processes(Arena *arena, const ClientCreation *creation) {
+  static atomic_int client_count;
+  troupe_runtime_options options =
+      TROUPE_OPTIONS(troupe_runtime_options, .process_index = integer_option(creation, "node_id"),
+                     .process_count = integer_option(creation, "num_nodes"));
+  if (creation->store.get && creation->store.put) {
+    ClientStore store = {creation->store, client_count++};
+    options.store = (troupe_store){put, get, arena_copy(arena, &store, sizeof store)};
+  }
+  return options;
+}

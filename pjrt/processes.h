@@ -1,0 +1,8 @@
+// How a client joins the other processes of `jax.distributed`.
+#pragma once
+
+#include "base/arena.h"
+#include "pjrt/abi.h"
+
+// The options' store lives in the arena.
+troupe_runtime_options options_for_processes(Arena *arena, const ClientCreation *creation);
