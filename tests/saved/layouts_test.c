@@ -14,7 +14,7 @@
   X(ExecutableConstant) X(ExecutableResult) X(FeedThunk) X(FeedUse) X(FourierTransform) X(ImportOptions)     \
   X(Integers) X(Interface) X(Kernel) X(KernelThunk) X(LibraryCall) X(LibraryThunk) X(MachineCode)            \
   X(MatrixBatch) X(MatrixProduct) X(MatrixStrides) X(Module) X(Recipe) X(SavedBuild) X(SavedProgram)         \
-  X(Shape) X(ShapeTree) X(Sharding) X(Slice) X(SupportCode) X(Target) X(Thunk) X(Variant)
+  X(Shape) X(ShapeTree) X(Sharding) X(RowSumThunk) X(Slice) X(SupportCode) X(Target) X(Thunk) X(Variant)
 // clang-format on
 
 #if __has_builtin(__builtin_clear_padding)
