@@ -47,11 +47,11 @@ bool is_program_input(const Storage *storage) {
 
 bool may_load_early(const Plan *plan, const Part *part) {
   // With more blocks, the registers would keep some of them from starting.
-  return part_blocks(part) <= 2 * plan->target->processors;
+  return part->threads > 1 && part_blocks(part) <= 2 * plan->target->processors;
 }
 
 // The program's inputs, and state that the kernel updates in place, have not just been through the cache.
-static bool is_worth_prefetching(Steps steps, const Storage *storage) {
+static bool is_worth_prefetching(Steps steps, const Storage *storage, bool loads_early) {
   bool is_read_whole = false;
   bool is_updated = false;
   FOR_EACH (step, steps) {
@@ -63,15 +63,16 @@ static bool is_worth_prefetching(Steps steps, const Storage *storage) {
       }
     }
   }
-  return is_read_whole && (is_updated || is_program_input(storage));
+  return is_read_whole && (is_updated || (is_program_input(storage) && !loads_early));
 }
 
 void print_prefetches(Text *text, const Plan *plan, const Step *launch, int64_t blocks) {
   Steps steps = steps_of(plan, launch);
+  bool loads_early = may_load_early(plan, launch->parts.items[0]);
   int count = 0;
   FOR_EACH (argument, launch->accesses) {
     int64_t units = storage_bytes(argument->storage) / PREFETCH_UNIT;
-    if (units && count < MOST_PREFETCHES && is_worth_prefetching(steps, argument->storage)) {
+    if (units && count < MOST_PREFETCHES && is_worth_prefetching(steps, argument->storage, loads_early)) {
       text_append(text, "  TR_PREFETCH(%d, %" PRId64 ", %" PRId64 ");\n", argument_position,
                   units * PREFETCH_UNIT, divide_up(units, blocks) * PREFETCH_UNIT);
       count++;

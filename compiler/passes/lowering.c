@@ -4,7 +4,12 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/sort_keys.h"
 
-enum { MOST_WORK_IN_SMALL_LOOP = 1 << 21 };
+enum {
+  MOST_WORK_IN_SMALL_LOOP = 1 << 21,
+  // Many rows against one small matrix divide among teams that each keep the matrix near.
+  MOST_WORK_WITH_SMALL_MATRIX = 1 << 25,
+  SMALL_MATRIX = 1 << 14,
+};
 
 Values build_with_region(Rewriter *rewriter, OpKind kind, Values operands, Attributes attributes,
                          Region *region) {
@@ -89,7 +94,11 @@ static bool is_small_op(const Op *op, const Target *target) {
     return true;
   }
   if (op->kind == OP_DOT || op->kind == OP_CONVOLUTION) {
-    return product_work(op) <= MOST_WORK_IN_SMALL_LOOP;
+    bool has_small_matrix =
+        op->kind == OP_DOT &&
+        smaller(count_of(operand_at(op, 0)), count_of(operand_at(op, 1))) <= SMALL_MATRIX &&
+        shape_element_count(result_shape(op)) > SMALL_MATRIX;
+    return product_work(op) <= (has_small_matrix ? MOST_WORK_WITH_SMALL_MATRIX : MOST_WORK_IN_SMALL_LOOP);
   }
   if (op->kind == OP_FFT || is_linear_algebra(op->kind)) {
     return is_small_factorisation(op, target);

@@ -299,12 +299,16 @@ static void measure(Fusion *fusion, const Op *op) {
 }
 
 static bool is_cheaper_inlined(const Fusion *fusion, const Value *value) {
-  enum { OFTEN = 6, WEIGHT_IF_OFTEN = 4, CPU_WEIGHT = 6, GPU_WEIGHT = 16 };
+  enum { OFTEN = 6, WEIGHT_IF_OFTEN = 4, CPU_WEIGHT = 6, GPU_WEIGHT = 16, UNCACHED_GPU_WEIGHT = 40 };
   const Usage *usage = &fusion->usages[value->id];
   if (usage->required || usage->is_region_result || usage->in_deeper_loop) {
     return false;
   }
-  int most_weight = plan_is_for_gpu(fusion->plan) ? GPU_WEIGHT : CPU_WEIGHT;
+  // A large array goes all the way to memory and back, in which time a GPU does much single-precision work.
+  bool is_uncached = count_of(value) >= LARGE_COUNT && type_bytes(value->shape.type) <= 4;
+  int most_weight = !plan_is_for_gpu(fusion->plan) ? CPU_WEIGHT
+                    : is_uncached                  ? UNCACHED_GPU_WEIGHT
+                                                   : GPU_WEIGHT;
   if (usage->overflowed || repetition(usage, value) > OFTEN) {
     // Each repetition would read all the operands, where it could read one element.
     return usage->weight <= WEIGHT_IF_OFTEN && usage->traffic <= 1.5 * type_bytes(value->shape.type) &&
