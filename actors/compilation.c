@@ -1,6 +1,7 @@
 #include "actors/compilation.h"
 
 #include "actors/loader.h"
+#include "actors/plan_cache.h"
 #include "actors/readers.h"
 #include "actors/saved_build.h"
 #include "compiler/compiler.h"
@@ -72,6 +73,9 @@ static Status send_to_pool(Compilation *compilation, MessageKind kind, int numbe
 
 // The pool drops its reference first, so that a waiter who then frees the program really frees it.
 static void complete(Compilation *compilation, Status status) {
+  if (!status) {
+    plan_cache_add(compilation);
+  }
   Future *future = future_retain(compilation->future);
   compilation_release(compilation);
   future_complete(future, status);
@@ -108,12 +112,14 @@ static Status plan(Compilation *compilation) {
   CompileOptions options = {.disabled_passes = compilation->disabled_passes,
                             .explanation = compilation->is_explained ? &compilation->explanation : NULL,
                             .finds_nan = runtime->debugging.finds_nan};
+  const SavedBuild *kept = compilation->saved ? compilation->saved : plan_cache_find(compilation);
   Module *module = compilation->module;
   compilation->module = NULL;
-  if (compilation->saved) {
-    compilation->executable = compilation->saved->executable;
-    return build_restore(compilation->executable, &compilation->saved->code, device->platform,
-                         runtime->kernel_cache, &compilation->build);
+  if (kept) {
+    module_destroy(compilation->saved ? NULL : module);
+    compilation->executable = kept->executable;
+    return build_restore(kept->executable, &kept->code, device->platform, runtime->kernel_cache,
+                         &compilation->build);
   }
   TRY(compile_module(module, &device->target, &options, &compilation->executable));
   return build_create(compilation->executable, device->platform, runtime->kernel_cache,
@@ -179,6 +185,7 @@ static Compilation *start_kind(Runtime *runtime, int kind, Module *module, const
   compilation->disabled_passes =
       options->disabled_passes ? arena_format(arena, "%s", options->disabled_passes) : NULL;
   compilation->is_explained = options->explain;
+  compilation->recipe_digest = options->recipe_digest;
   readers_add(compilation);
   Status status = send_to_pool(compilation, MESSAGE_COMPILE, 0);
   if (status) {

@@ -52,6 +52,8 @@ typedef struct Compilation {
   Module *module;
   const struct SavedBuild *saved; // In the module's arena, if the program was saved.
   const char *disabled_passes;
+  Digest recipe_digest;
+  Digest cache_key; // Under which to keep it, or zero.
   bool is_explained;
   Text explanation;
   Executable *executable;
@@ -66,6 +68,7 @@ typedef struct {
   ImportOptions import; // But for the platform and the evaluator.
   const char *disabled_passes;
   bool explain;
+  Digest recipe_digest; // From `plan_cache_digest`. With zero, the program is always planned.
 } CompilationOptions;
 
 // Lends the first kind's module, before it is compiled. It may refuse the program.

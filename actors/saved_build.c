@@ -38,14 +38,17 @@ static const Layout import_options_layout = RECORD(
     UNSAVED(arguments),
     UNSAVED(argument_count),
     UNSAVED(platform),
-    UNSAVED(evaluate));
+    UNSAVED(evaluate),
+    UNSAVED(has_function),
+    UNSAVED(functions));
 #undef RECORD_TYPE
 
 #define RECORD_TYPE CompilationOptions
 const Layout compilation_options_layout = RECORD(
     FIELD(1, import, &import_options_layout),
     FIELD(2, disabled_passes, &optional_string),
-    UNSAVED(explain));
+    UNSAVED(explain),
+    UNSAVED(recipe_digest));
 #undef RECORD_TYPE
 // clang-format on
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "actors/plan_cache.h"
 #include "api/arguments.h"
 #include "hlo/shape_tree.h"
 
@@ -182,6 +183,7 @@ troupe_error *troupe_compile(troupe_runtime *runtime, const void *source, size_t
         "the command line from a file whose name ends in .troupe",
         recipe.file_name);
   }
+  recipe.options.recipe_digest = plan_cache_digest(recipe.source, recipe.file_name, &recipe.options);
   Source *parsed;
   TRY(source_parse(source, source_size, recipe.file_name, &parsed));
   bool is_polymorphic = source_is_polymorphic(parsed);

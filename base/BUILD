@@ -3,6 +3,7 @@ cc_library(
     srcs = glob(["**/*.c"]) + ["prelude/assembled.inc"],
     hdrs = glob(["**/*.h"]),
     linkopts = [
+        "-Wl,--build-id",
         "-ldl",
         "-lm",
         "-pthread",

@@ -127,3 +127,32 @@ def test_looking_for_nans_compiles_the_source(shell):
     shell.succeeds("compile", "root.mlir", "-o", "root.troupe")
     assert "nan" in shell.succeeds("run", "root.troupe", "--inputs", "in.npz")
     assert "sqrt" in shell.fails("run", "root.troupe", "--inputs", "in.npz", "--find-nan")
+
+
+def test_a_large_program_is_planned_once(shell):
+    def write_chain(last):
+        steps = [f"%v{n + 1} = stablehlo.xor %v{n}, %v{n // 2} : tensor<i32>" for n in range(300)]
+        body = "\n".join([*steps, f"%last = stablehlo.{last} %v0, %v0 : tensor<i32>"])
+        types = "tensor<i32>, tensor<i32>"
+        shell.write(
+            "f.mlir",
+            f"func.func @main(%v0: tensor<i32>) -> ({types}) {{ {body} return %v300, %last : {types} }}",
+        )
+
+    def run(*options):
+        before = set(Path("cache/kernels").glob("*"))
+        printed = shell.succeeds("run", "f.mlir", "--inputs", "in.npz", *options)
+        return printed.split()[-1], len(set(Path("cache/kernels").glob("*")) - before)
+
+    shell.settings |= {"TROUPE_PLATFORM": "cpu", "TROUPE_CACHE_DIR": "cache"}
+    np.savez("in.npz", np.int32(5))
+    write_chain("add")
+    assert run()[0] == "10"
+    # Only the whole program's entry is kept, so planning again would bring its kernels' back.
+    for path in Path("cache/kernels").iterdir():
+        if b"f.mlir" not in path.read_bytes():
+            path.unlink()
+    assert run() == ("10", 0)
+    assert run("--disable-passes", "group")[1] > 0
+    write_chain("multiply")
+    assert run()[0] == "25"
