@@ -10,6 +10,7 @@
 // clang-format off
 #define SAVED_TYPES(X)                                                                                       \
   X(Attention) X(Epilogue) X(HeadStrides) X(LibraryConvolution) X(RowSizes) X(Scoring)                       \
+  X(CallArray) X(CallAttribute) X(CustomCall)                                                                \
   X(Bytes) X(CompilationOptions) X(Digest) X(Donation) X(DynamicSize) X(Exchange) X(Executable)              \
   X(ExecutableConstant) X(ExecutableResult) X(FeedThunk) X(FeedUse) X(FourierTransform) X(ImportOptions)     \
   X(Integers) X(Interface) X(Kernel) X(KernelThunk) X(LibraryCall) X(LibraryThunk) X(MachineCode)            \
