@@ -22,9 +22,9 @@ import numpy as np
 from bench.sweep_cases import FAMILIES, Case, Input
 from bench.workloads.core import relative_error
 
-BURSTS = 5
-CALLS_IN_BURST = 8
-SECONDS_IN_BURST = 2e-3
+BURSTS = 7
+CALLS_IN_BURST = 16
+SECONDS_IN_BURST = 4e-3
 COMPARED_VALUES = 1_000_000
 TOLERANCE = 1e-4
 ROUGH_TOLERANCE = 2e-2  # For bfloat16, and for products, which either backend may round to TensorFloat-32.
@@ -55,7 +55,9 @@ class Arguments:
         with self._locks.setdefault(recipe, threading.Lock()):
             if recipe not in self._arrays:
                 array = recipe.make()
-                self._arrays[recipe] = {name: jax.device_put(array, jax.devices(name)[0]) for name in platforms}
+                self._arrays[recipe] = {
+                    name: jax.device_put(array, jax.devices(name)[0]) for name in platforms
+                }
             return self._arrays[recipe]
 
 

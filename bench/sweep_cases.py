@@ -30,28 +30,28 @@ class Input:
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
 
-    def make(self) -> np.ndarray:
+    def draw(self, count: int) -> np.ndarray:
         random = np.random.default_rng(self.shape)
-        count = min(math.prod(self.shape), DISTINCT_VALUES)
         if self.kind == "indices":
-            values = random.integers(self.limit, size=count)
-        elif self.kind == "skewed":
-            values = self.limit * random.random(count) ** 8
-        elif self.kind == "permutation":
-            values = random.permutation(self.limit)[:count]
-        else:
-            values = random.standard_normal(count, np.float32)
-            if self.dtype.startswith("complex"):
-                values = values + 1j * values[::-1]
-        array = np.resize(values.astype(jnp.dtype(self.dtype)), self.shape)
-        if self.kind == "definite":
-            return (array + array.swapaxes(-1, -2).conj()) / self.shape[-1] + self.identity(2)
-        if self.kind == "general":  # Well conditioned, yet in need of pivoting.
-            return np.roll(array / self.shape[-1] + self.identity(1), 1, axis=-2)
-        return array
+            return random.integers(self.limit, size=count)
+        if self.kind == "skewed":
+            return self.limit * random.random(count) ** 8
+        if self.kind == "permutation":
+            return random.permutation(self.limit)[:count]
+        values = random.standard_normal(count, np.float32)
+        return values + 1j * values[::-1] if self.dtype.startswith("complex") else values
 
-    def identity(self, scale: int) -> np.ndarray:
-        return scale * np.eye(*self.shape[-2:], dtype=self.dtype)
+    def make(self) -> np.ndarray:
+        values = self.draw(min(math.prod(self.shape), DISTINCT_VALUES))
+        array = np.resize(values.astype(jnp.dtype(self.dtype)), self.shape)
+        if self.kind in ("general", "definite"):
+            side = self.shape[-1]
+            array = array / side + np.eye(side, dtype=self.dtype)
+        if self.kind == "general":  # Well conditioned, yet in need of pivoting.
+            array = np.roll(array, 1, axis=-2)
+        elif self.kind == "definite":
+            array = array + array.swapaxes(-1, -2).conj()
+        return array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +87,7 @@ def sorts() -> Iterator[Case]:
     for shape in [(1000,), (50_000,), (1_000_003,), (MILLIONS,), (4096, 1000), (100_000, 12), (64, 32768)]:
         yield case("sort", jnp.sort, floats(*shape))
     yield case("sort", jnp.sort, floats(1 << 24))
+    yield case("sort", jnp.sort, floats(200, 30_000))
     yield case("sort", jnp.sort, indices(1 << 30, MILLIONS))
     yield case("sort", jnp.sort, floats(MILLIONS, dtype="bfloat16"))
     yield case("sort", jnp.sort, floats(1_000_003, dtype="float64"))
@@ -121,7 +122,12 @@ def scans() -> Iterator[Case]:
 
 
 def gathers() -> Iterator[Case]:
-    for table, picks in [((MILLIONS,), MILLIONS), ((50_000, 768), 16384), ((100, 3), MILLIONS), ((1000,), 10)]:
+    for table, picks in [
+        ((MILLIONS,), MILLIONS),
+        ((50_000, 768), 16384),
+        ((100, 3), MILLIONS),
+        ((1000,), 10),
+    ]:
         yield case("rows", lambda x, i: x[i], floats(*table), indices(table[0], picks))
     yield case("rows", lambda x, i: x[i], floats(50_000, 771, dtype="bfloat16"), indices(50_000, 16384))
     yield case("columns", lambda x, i: x[:, i], floats(*AWKWARD), indices(4099, 2000))
@@ -171,7 +177,8 @@ def reductions() -> Iterator[Case]:
 
 
 def max_pool(images: jax.Array) -> jax.Array:
-    return lax.reduce_window(images, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")
+    pooled: jax.Array = lax.reduce_window(images, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")
+    return pooled
 
 
 def transposes() -> Iterator[Case]:

@@ -32,7 +32,8 @@ static bool are_one_family(const Access *left, const Access *right) {
 static int64_t visit_batch(Linker *linker, Visit *visit) {
   const Phase *phase = linker->steps.items[visit->step]->phase;
   if (visit->batch < 0) {
-    visit->batch = phase && linker->with_batches ? access_batch(linker->plan, phase, visit->access) : 0;
+    bool may_join = phase && !phase->stays_apart && linker->with_batches;
+    visit->batch = may_join ? access_batch(linker->plan, phase, visit->access) : 0;
   }
   return visit->batch;
 }

@@ -96,20 +96,67 @@ static void begin_scatter(Lowering *lowering, const Op *op, Shape updates, const
   }
 }
 
-// The update at `at` goes to where the indices say.
-static void fill_scatter(Lowering *lowering, const Op *op, const Index **at, Storage **targets) {
-  Phase *phase = lowering->step->phase;
-  int count = op->results.count;
-  Shape whole = op->operands.items[0]->shape;
-  const Index *target[whole.rank + 1];
-  indexed_coordinates(lowering, op, op->operands.items[count + 1]->shape, at, &phase->conditions, target);
-  const Index *flat = index_flatten(lowering->indices, whole.rank, whole.sizes, target);
-  for (int which = 0; which < count; which++) {
-    phase_add_input(lowering, term_at(lowering, op->operands.items[count + 1 + which], at));
-    VECTOR_PUSH(lowering->plan->arena, phase->previous, term_load(lowering, targets[which], flat));
+// The phase's inputs are to be combined into this element of the targets.
+static void combine_into(Lowering *lowering, const Op *op, Storage **targets, const Index *flat) {
+  for (int which = 0; which < op->results.count; which++) {
+    VECTOR_PUSH(lowering->plan->arena, lowering->step->phase->previous,
+                term_load(lowering, targets[which], flat));
     phase_store(lowering, targets[which], flat, false);
   }
   phase_set_combiner(lowering, op->regions.items[0]);
+}
+
+// Makes the updates at `at` the phase's inputs, and returns where the indices send them.
+static const Index *add_updates(Lowering *lowering, const Op *op, const Index **at) {
+  int count = op->results.count;
+  Shape whole = op->operands.items[0]->shape;
+  const Index *target[whole.rank + 1];
+  indexed_coordinates(lowering, op, op->operands.items[count + 1]->shape, at,
+                      &lowering->step->phase->conditions, target);
+  for (int which = 0; which < count; which++) {
+    phase_add_input(lowering, term_at(lowering, op->operands.items[count + 1 + which], at));
+  }
+  return index_flatten(lowering->indices, whole.rank, whole.sizes, target);
+}
+
+enum { PRIVATE_UPDATES = 1 << 14 };
+
+// Whether so many atomic updates would meet in so few elements that they had better be gathered first.
+static bool is_crowded(const Lowering *lowering, const Op *op) {
+  enum { LARGEST_TABLE = PRIVATE_UPDATES / 4, FEWEST_UPDATES = 4 * PRIVATE_UPDATES };
+  return is_atomic_scatter(op, lowering->plan->target) && !lowering->in_small_loop &&
+         count_of(operand_at(op, 0)) <= LARGEST_TABLE && count_of(operand_at(op, 2)) >= FEWEST_UPDATES;
+}
+
+// Each team applies a share of the updates to a table of its own, and then that table to the targets.
+static void scatter_privately(Lowering *lowering, const Op *op, Storage **targets) {
+  IndexContext *context = lowering->indices;
+  Shape updates = operand_at(op, 2)->shape;
+  int64_t table_sizes[] = {divide_up(shape_element_count(updates), PRIVATE_UPDATES), targets[0]->count};
+  Phase *phase = phase_begin(lowering, PHASE_MAP, 2, table_sizes);
+  // The other atomic operations can take the same element twice.
+  OpKind kind = combiner_kind(op->regions.items[0]);
+  phase_add_input(lowering, kind == OP_ADD || kind == OP_XOR
+                                ? term_index(lowering, updates.type, index_constant(context, 0))
+                                : term_at_flat(lowering, operand_at(op, 0), phase->domain.variables[1]));
+  Storage **tables = phase_end_into_new(lowering);
+
+  phase = phase_begin(lowering, PHASE_SCATTER, 2, (int64_t[]){table_sizes[0], PRIVATE_UPDATES});
+  phase->is_atomic = true;
+  const Index *at[updates.rank];
+  index_unflatten(
+      context, require_within(lowering, &phase->conditions, phase->domain.flat, shape_element_count(updates)),
+      updates.rank, updates.sizes, at);
+  combine_into(
+      lowering, op, tables,
+      index_add_scaled(context, add_updates(lowering, op, at), phase->domain.variables[0], table_sizes[1]));
+  phase_end(lowering);
+
+  phase = phase_begin(lowering, PHASE_SCATTER, 2, table_sizes);
+  phase->is_atomic = true;
+  phase_add_input(lowering, term_load(lowering, tables[0], phase->domain.flat));
+  combine_into(lowering, op, targets, phase->domain.variables[1]);
+  phase_end(lowering);
 }
 
 // Gives the phase a store of one row for each chunk, and returns a value that stands for those rows.
@@ -129,20 +176,23 @@ static Value *add_leftover(Lowering *lowering, const Value *like, const Index *p
 // combined with each other first, a run is cut at a chunk's end, and what continues it in the next chunk is
 // left over, as one update of a scatter that is many times smaller.
 static void scatter_sorted(Lowering *lowering, const Op *op, Storage **targets) {
-  enum { CHUNK = 32 };
+  enum { SHORTEST_CHUNK = 8, LONGEST_CHUNK = 32, WIDTH = 4 };
   int count = op->results.count;
   Shape updates = op->operands.items[count + 1]->shape;
   int64_t sizes[updates.rank];
   const Index *at[updates.rank];
   memcpy(sizes, updates.sizes, sizeof sizes);
-  sizes[0] = divide_up(sizes[0], CHUNK);
+  // Updates in a chunk wait for each other, so chunks are as short as it takes to keep the device busy.
+  int64_t share = shape_element_count(updates) / WIDTH / plan_busy_threads(lowering->plan);
+  int64_t chunk = smaller(larger(power_of_two_at_least(share), SHORTEST_CHUNK), LONGEST_CHUNK);
+  sizes[0] = divide_up(sizes[0], chunk);
   Phase *phase = phase_begin(lowering, PHASE_SEGMENT, updates.rank, sizes);
   phase->inner = axes_make(lowering->plan, 1, updates.sizes);
-  phase->chunk = CHUNK;
+  phase->chunk = chunk;
   memcpy(at, phase->domain.variables, sizeof at);
   at[0] = phase->inner.flat;
   phase->key = term_at_flat(lowering, op->operands.items[count], phase->inner.flat);
-  fill_scatter(lowering, op, at, targets);
+  combine_into(lowering, op, targets, add_updates(lowering, op, at));
   if (sizes[0] == 1 || combiner_kind(op->regions.items[0]) == OP_KIND_COUNT) {
     phase_end(lowering);
     return;
@@ -165,10 +215,12 @@ void lower_scatter(Lowering *lowering, const Op *op) {
   Shape updates = op->operands.items[op->results.count + 1]->shape;
   if (indexing->indices_are_sorted && !indexing->indices_are_unique) {
     scatter_sorted(lowering, op, targets);
+  } else if (is_crowded(lowering, op)) {
+    scatter_privately(lowering, op, targets);
   } else {
     const Index *at[updates.rank + 1];
     begin_scatter(lowering, op, updates, at);
-    fill_scatter(lowering, op, at, targets);
+    combine_into(lowering, op, targets, add_updates(lowering, op, at));
     phase_end(lowering);
   }
   set_result_storages(lowering, op, targets);

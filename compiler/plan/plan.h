@@ -129,6 +129,7 @@ typedef struct {
   int key_bits;       // Of a rank's input.
   bool stores_last;   // A scan that keeps only its total. With lanes, its length is a power of two.
   bool is_atomic;     // A scatter whose points may collide, in any order.
+  bool stays_apart;   // It wants more teams than it would have in one part with the phases around it.
   bool unit_diagonal;
   bool conjugate;  // The triangle of a solve.
   bool by_columns; // A reduction that reads more neatly along its outputs than along what it reduces.

@@ -80,6 +80,9 @@ static Demand measure_demand(const Part *part, int64_t busy_threads) {
       demand.heaviest = step;
       bool is_plain = phase->kind == PHASE_MAP || phase->kind == PHASE_REDUCE || phase->kind == PHASE_SEGMENT;
       demand.width = is_plain ? widest_access(step) : 1;
+      if (phase->kind == PHASE_SEGMENT) {
+        demand.width = (int)common_divisor(demand.width, phase->domain.count / phase->domain.sizes[0]);
+      }
     }
   }
   return demand;

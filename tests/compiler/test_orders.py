@@ -98,6 +98,11 @@ CASES = {
         [hostile(900), hostile(3000), whole(3000, limit=900)],
         "scatter [3000]",
     ),
+    "crowded atomics": (
+        lambda x, ids: [(at.add(x), at.min(x)) for at in [jnp.arange(-60, 60).reshape(40, 3).at[ids]]],
+        [bits(23003, 3), whole(23003, limit=38)],
+        "scatter [5,16384]",
+    ),
     "the last of each key": (last_wins, [bits(50, 3), whole(400, limit=55), bits(400, 3)], "scatter [400]"),
     "the last of each key in a long table": (
         last_wins,
