@@ -1,6 +1,10 @@
 // In an exchange, a member offers its pieces to their readers. Once it has an offer from each of its sources,
 // its stream reads their pieces, and it sends receipts. Once it has its own receipts, its stream may
 // overwrite its pieces. A letter may bring an event, for which the receiver's stream waits.
+//
+// Members come to an exchange at the same moment, and one that lost a race for a lock would sleep for longer
+// than the exchange takes. So letters and stops take no lock. Only a member that has polled in vain takes it,
+// to wait.
 #include "thunks/gang.h"
 
 #include <stdatomic.h>
@@ -8,15 +12,18 @@
 
 #include "base/memory.h"
 
+enum { POLLS_BEFORE_WAITING = 1000, CACHE_LINE = 64 };
+
 typedef enum { LETTER_OFFER, LETTER_RECEIPT } LetterKind;
 
-typedef struct {
+typedef struct Letter {
   LetterKind kind;
   int sender;
   int64_t exchange_number;
   const char *pieces;
   bool wants_receipt;
-  Event *event; // NULL when there is nothing to wait for. The letter holds it.
+  Event *event;           // NULL when there is nothing to wait for. The letter holds it.
+  struct Letter *earlier; // In the mail.
 } Letter;
 
 typedef VECTOR(Letter) Letters;
@@ -25,7 +32,6 @@ typedef VECTOR(int) Numbers;
 struct Member {
   Gang *gang;
   int number;
-  bool is_remote;
   bool has_posted; // In the present half of an exchange.
   Numbers sources; // The other members of the present exchange.
   Numbers readers;
@@ -34,11 +40,15 @@ struct Member {
   VECTOR(Event *) own_events;
   VECTOR(Event *) awaited_events;
   bool has_stopped;
+  Letters inbox;  // Oldest first.
+  int vain_polls; // For what it now lacks.
 
-  // Under the gang's lock.
-  Letters inbox;
-  atomic_bool is_waiting;
+  char own_padding[CACHE_LINE];
+  _Atomic(Letter *) mail; // The latest letter that it has not collected.
+  atomic_bool is_waiting; // It changes under the gang's lock, like the next two.
+  bool waits_at_exchange;
   Notice notice;
+  char shared_padding[CACHE_LINE];
 };
 
 struct Gang {
@@ -46,24 +56,29 @@ struct Gang {
   Conference *conference;
   GangAlarm *alarm;
   void *context;
-  pthread_mutex_t lock; // Guards the rest.
+  pthread_mutex_t lock;
   pthread_cond_t woken;
-  _Atomic(Status) failure;
-  int working_count; // Of those that have joined and not stopped.
-  int stopped_count;
-  int waiting_count; // At exchanges.
+  _Atomic(Status) failure;  // It is set under the lock.
+  atomic_int sleeper_count; // Of the members that are waiting. It changes under the lock.
+  int waiting_count;        // Of those of them that are at exchanges. Likewise.
+  char counts_padding[CACHE_LINE];
+  atomic_int working_count; // Of those that have joined and not stopped.
+  atomic_int stopped_count;
+  char members_padding[CACHE_LINE];
   Member members[];
 };
 
+static bool is_remote(const Gang *gang, int number) {
+  return gang->conference && conference_is_remote(gang->conference, number);
+}
+
 Gang *gang_create(int size, Conference *conference, GangAlarm *alarm, void *context) {
   Gang *gang = memory_allocate(sizeof *gang + sizeof(Member) * (size_t)size);
-  *gang = (Gang){
-      size, conference, alarm, context, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_COND_INITIALIZER};
+  *gang = (Gang){size, conference, alarm, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
   for (int number = 0; number < size; number++) {
     gang->members[number].gang = gang;
     gang->members[number].number = number;
-    gang->members[number].is_remote = conference && conference_is_remote(conference, number);
-    gang->stopped_count += gang->members[number].is_remote;
+    gang->stopped_count += is_remote(gang, number);
   }
   return gang;
 }
@@ -80,8 +95,25 @@ Conference *member_conference(const Member *member) {
   return member->gang->conference;
 }
 
+static void collect_mail(Member *member) {
+  Letters *inbox = &member->inbox;
+  int first = inbox->count;
+  for (Letter *letter = member->mail ? atomic_exchange(&member->mail, NULL) : NULL; letter;) {
+    VECTOR_PUSH(NULL, *inbox, *letter);
+    Letter *earlier = letter->earlier;
+    memory_free(letter);
+    letter = earlier;
+  }
+  for (int last = inbox->count - 1; first < last; first++, last--) {
+    Letter latest = inbox->items[first];
+    inbox->items[first] = inbox->items[last];
+    inbox->items[last] = latest;
+  }
+}
+
 void gang_destroy(Gang *gang) {
   for (Member *member = gang->members; member < gang->members + gang->size; member++) {
+    collect_mail(member);
     FOR_EACH (letter, member->inbox) {
       event_release(letter.event);
     }
@@ -104,7 +136,8 @@ static void wake(Member *member) {
   if (!member->is_waiting) {
     return;
   }
-  member->gang->waiting_count -= !member->has_stopped;
+  member->gang->waiting_count -= member->waits_at_exchange;
+  member->gang->sleeper_count--;
   member->is_waiting = false;
   pthread_cond_broadcast(&member->gang->woken);
   if (member->notice.function) {
@@ -117,24 +150,6 @@ static void wake_all(Gang *gang) {
   for (int number = 0; number < gang->size; number++) {
     wake(&gang->members[number]);
   }
-}
-
-void member_notify(Member *member, Notice notice) {
-  pthread_mutex_lock(&member->gang->lock);
-  if (member->is_waiting) {
-    member->notice = notice;
-  } else {
-    notice.function(notice.context);
-  }
-  pthread_mutex_unlock(&member->gang->lock);
-}
-
-static void wait_until_woken(Member *member) {
-  pthread_mutex_lock(&member->gang->lock);
-  while (member->is_waiting) {
-    pthread_cond_wait(&member->gang->woken, &member->gang->lock);
-  }
-  pthread_mutex_unlock(&member->gang->lock);
 }
 
 Status member_failure(const Member *member) {
@@ -181,10 +196,60 @@ static void unlock_unless_stuck(Member *member) {
   }
 }
 
-void member_join(Member *member) {
+// The failure is read first: a member that joins after that sees it, and touches nothing.
+static bool is_over(const Gang *gang) {
+  return gang->failure ? gang->working_count == 0 : gang->stopped_count == gang->size;
+}
+
+// Unless it has lacked nothing at its last poll. From here on, those who bring news see that it waits.
+static void start_waiting(Member *member) {
+  Gang *gang = member->gang;
+  if (member->vain_polls == 0) {
+    return;
+  }
+  member->vain_polls = 0;
+  pthread_mutex_lock(&gang->lock);
+  member->is_waiting = true;
+  gang->sleeper_count++;
+  member->waits_at_exchange = !member->has_stopped;
+  gang->waiting_count += member->waits_at_exchange;
+  if (member->has_stopped ? is_over(gang) : member->mail || gang->failure) {
+    wake(member);
+  }
+  unlock_unless_stuck(member);
+}
+
+// Returns its second argument.
+static bool note_poll(Member *member, bool has_succeeded) {
+  member->vain_polls = has_succeeded ? 0 : member->vain_polls + 1;
+  if (member->vain_polls == POLLS_BEFORE_WAITING) {
+    start_waiting(member);
+  }
+  return has_succeeded;
+}
+
+void member_notify(Member *member, Notice notice) {
+  start_waiting(member);
   pthread_mutex_lock(&member->gang->lock);
-  member->gang->working_count++;
+  if (member->is_waiting) {
+    member->notice = notice;
+  } else {
+    notice.function(notice.context);
+  }
   pthread_mutex_unlock(&member->gang->lock);
+}
+
+static void wait_until_woken(Member *member) {
+  start_waiting(member);
+  pthread_mutex_lock(&member->gang->lock);
+  while (member->is_waiting) {
+    pthread_cond_wait(&member->gang->woken, &member->gang->lock);
+  }
+  pthread_mutex_unlock(&member->gang->lock);
+}
+
+void member_join(Member *member) {
+  member->gang->working_count++;
 }
 
 void member_catch_up(Member *member) {
@@ -201,38 +266,38 @@ void member_catch_up(Member *member) {
   member->awaited_events.count = 0;
 }
 
-bool member_stop(Member *member) {
+static void stop(Member *member) {
   Gang *gang = member->gang;
-  if (member->has_stopped && member->is_waiting) {
-    return false;
-  }
   member_catch_up(member);
-  pthread_mutex_lock(&gang->lock);
+  member->has_stopped = true;
+  gang->working_count--;
+  gang->stopped_count++;
+  if (gang->sleeper_count > 0) {
+    pthread_mutex_lock(&gang->lock);
+    if (is_over(gang)) {
+      wake_all(gang);
+    }
+    unlock_unless_stuck(member);
+  }
+}
+
+bool member_stop(Member *member) {
   if (!member->has_stopped) {
-    member->has_stopped = true;
-    gang->working_count--;
-    gang->stopped_count++;
+    stop(member);
   }
-  bool is_over = gang->working_count == 0 && (gang->failure || gang->stopped_count == gang->size);
-  if (is_over) {
-    wake_all(gang);
-  } else {
-    member->is_waiting = true;
-  }
-  unlock_unless_stuck(member);
-  return is_over;
+  return !member->is_waiting && note_poll(member, is_over(member->gang));
 }
 
 // ---- Exchanges
 
 static void find_peers(Member *member, const Exchange *exchange) {
-  const Member *members = member->gang->members;
+  const Gang *gang = member->gang;
   member->sources.count = 0;
   member->readers.count = 0;
-  for (int reader = 0; reader < member->gang->size; reader++) {
-    for (int64_t row = 0; row < exchange->width && !members[reader].is_remote; row++) {
+  for (int reader = 0; reader < gang->size; reader++) {
+    for (int64_t row = 0; row < exchange->width && !is_remote(gang, reader); row++) {
       int source = exchange_source(exchange, reader, row);
-      if (source != reader && reader == member->number && !members[source].is_remote) {
+      if (source != reader && reader == member->number && !is_remote(gang, source)) {
         VECTOR_PUSH(NULL, member->sources, source);
       } else if (source != reader && source == member->number) {
         VECTOR_PUSH(NULL, member->readers, reader);
@@ -248,21 +313,27 @@ Status member_mark(Member *member, Stream *stream, Event **out_event) {
   return platform->record_event(stream, *out_event);
 }
 
+static void deliver(Member *receiver, Letter letter) {
+  Letter *copy = memory_allocate(sizeof *copy);
+  *copy = letter;
+  copy->event = letter.event ? event_retain(letter.event) : NULL;
+  while (!atomic_compare_exchange_weak(&receiver->mail, &copy->earlier, copy)) {
+  }
+  if (receiver->is_waiting) {
+    pthread_mutex_lock(&receiver->gang->lock);
+    wake(receiver);
+    pthread_mutex_unlock(&receiver->gang->lock);
+  }
+}
+
 // With a stream, the letter marks the work on it so far.
 static void post(Member *member, Letter letter, Numbers receivers, Stream *stream) {
   if (stream && receivers.count > 0 && !check(member, member_mark(member, stream, &letter.event))) {
     return;
   }
-  pthread_mutex_lock(&member->gang->lock);
   FOR_EACH (number, receivers) {
-    Member *receiver = &member->gang->members[number];
-    if (letter.event) {
-      event_retain(letter.event);
-    }
-    VECTOR_PUSH(NULL, receiver->inbox, letter);
-    wake(receiver);
+    deliver(&member->gang->members[number], letter);
   }
-  pthread_mutex_unlock(&member->gang->lock);
 }
 
 static int find_letter(Letters inbox, LetterKind kind, int sender) {
@@ -278,12 +349,10 @@ static int find_letter(Letters inbox, LetterKind kind, int sender) {
 static bool open_letters(Member *member, LetterKind kind, Numbers senders) {
   Gang *gang = member->gang;
   Letters *inbox = &member->inbox;
-  pthread_mutex_lock(&gang->lock);
+  collect_mail(member);
   while (!gang->failure && member->opened.count < senders.count) {
     int position = find_letter(*inbox, kind, senders.items[member->opened.count]);
     if (position < 0) {
-      member->is_waiting = true;
-      gang->waiting_count++;
       break;
     }
     Letter *letter = &inbox->items[position];
@@ -293,8 +362,7 @@ static bool open_letters(Member *member, LetterKind kind, Numbers senders) {
     }
     memmove(letter, letter + 1, sizeof *letter * (size_t)(--inbox->count - position));
   }
-  unlock_unless_stuck(member);
-  return !gang->failure && member->opened.count == senders.count;
+  return note_poll(member, member->opened.count == senders.count) && !gang->failure;
 }
 
 static Status await_letters(const Member *member, const Trade *trade) {
