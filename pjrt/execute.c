@@ -100,6 +100,26 @@ static Status prepare_call(Call *call, troupe_participant *out_participant) {
   return prepare_arguments(call);
 }
 
+static bool uses_device_feeds(const troupe_signature *signature) {
+  for (int position = 0; position < signature->feed_count; position++) {
+    if (signature->feeds[position].channel == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// JAX waits for a run's token before it starts the next run with effects, on whichever device, and raises its
+// error. A stream may never end, and its feeds keep the order themselves, so its token is ready at once.
+static void detach_token(const Call *call, int position) {
+  troupe_buffer *token = NULL;
+  status_free(troupe_upload(call->device->device, &(troupe_array){.shape.type = TROUPE_TOKEN}, &token, NULL));
+  if (token) {
+    troupe_buffer_free(call->results[position]);
+    call->results[position] = token;
+  }
+}
+
 static void hand_out_results(const Call *call) {
   const Execution *execution = call->execution;
   troupe_leaves results = call->signature->results;
@@ -107,6 +127,9 @@ static void hand_out_results(const Call *call) {
     troupe_when_done(call->done, free_callbacks, call->options.feed_context);
   }
   for (int position = 0; position < results.count; position++) {
+    if (results.shapes[position].type == TROUPE_TOKEN && uses_device_feeds(call->signature)) {
+      detach_token(call, position);
+    }
     execution->results[call->number][position] =
         buffer_wrap(call->results[position], call->device, results.shapes[position]);
   }

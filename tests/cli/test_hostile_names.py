@@ -4,7 +4,9 @@ import html
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import jax
 import jax.numpy as jnp
@@ -77,6 +79,17 @@ def test_a_drawing_gives_the_names_back(shell, program):
     labels = "".join(re.findall(DOT_STRING, drawing))
     assert not re.search("[<>]", labels)
     assert SHOWN in html.unescape(re.sub(r"\\(.)", lambda match: match[1].replace("n", " "), labels))
+
+
+def test_graphviz_shows_the_names_as_text(shell, program):
+    if not shutil.which("dot"):
+        pytest.skip("needs Graphviz")
+    drawing = shell.succeeds("explain", program, "--dot", "--platform", COMPILED_PLATFORMS[0])
+    picture = subprocess.run(["dot", "-Tsvg"], input=drawing.encode(), capture_output=True, check=True)
+    assert picture.stderr == b""
+    assert SHOWN in " ".join(
+        line.text for line in ElementTree.fromstring(picture.stdout).findall(".//{*}text")
+    )
 
 
 def test_an_explanation_has_no_control_characters(shell, program):

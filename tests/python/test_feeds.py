@@ -129,7 +129,6 @@ def test_ctrl_c_loses_no_item(python):
                 run.block_until_ready()
             except jax.errors.JaxRuntimeError as error:
                 assert "interrupted" in str(error)
-            troupe._jax_internals.forget_effects()
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -157,6 +156,40 @@ def test_ctrl_c_loses_no_item(python):
         echo()
         assert troupe.get(timeout=60)[0] == count
     """)
+
+
+def test_each_device_has_its_own_feeds(python):
+    script = """
+        import jax, numpy as np
+        from jax_plugins import troupe
+
+        def running_sum(total):
+            def step(_, total):
+                total += troupe.infeed(total)
+                troupe.outfeed(total)
+                return total
+
+            return jax.lax.fori_loop(0, 3, step, total)
+
+        def stream():
+            for number in range(1, 4):
+                for scale, device in enumerate(jax.devices(), 1):
+                    troupe.put(np.int32([number * scale]), device=device)
+                print(*(troupe.get(device=device, timeout=60) for device in jax.devices()))
+
+        totals = [jax.jit(running_sum)(jax.device_put(np.int32([0]), device)) for device in jax.devices()]
+        stream()
+        print(*totals)
+
+        rows = jax.P("rows")
+        mesh = jax.sharding.Mesh(np.array(jax.devices()), ("rows",))
+        spread = jax.shard_map(running_sum, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)
+        totals = jax.jit(spread)(np.int32([0, 0]))
+        stream()
+        print(totals)
+    """
+    sums = "[1] [2]\n[3] [6]\n[6] [12]\n"
+    assert python(script, TROUPE_DEVICE_COUNT="2").stdout == f"{sums}[6] [12]\n{sums}[ 6 12]\n"
 
 
 def test_a_process_ends_while_a_program_waits(python):
