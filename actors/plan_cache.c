@@ -1,6 +1,7 @@
 #include "actors/plan_cache.h"
 
 #include "base/build_id.h"
+#include "base/memory.h"
 #include "thunks/saved/layouts.h"
 
 // A program with fewer values is planned about as fast as it is read back. One with more bytes is mostly
@@ -69,17 +70,27 @@ SavedBuild *plan_cache_find(Compilation *compilation) {
   return build;
 }
 
-void plan_cache_add(const Compilation *compilation) {
-  if (!is_set(compilation->cache_key)) {
-    return;
-  }
+typedef struct {
+  const Compilation *compilation;
+  Binary *binary;
+} Packing;
+
+static Status pack(void *context) {
+  Packing *packing = context;
   Text bytes = {0};
-  Status status = saved_build_write(&bytes, compilation);
+  Status status = saved_build_write(&bytes, packing->compilation);
   if (!status && bytes.length <= MOST_BYTES) {
-    Binary *binary = binary_create(&compilation->cache_key, 1, bytes.bytes, bytes.length);
-    kernel_cache_add(compilation->runtime->kernel_cache, binary);
-    binary_release(binary);
+    packing->binary = binary_create(&packing->compilation->cache_key, 1, bytes.bytes, bytes.length);
   }
-  status_free(status);
   text_free(&bytes);
+  return status;
+}
+
+void plan_cache_add(const Compilation *compilation) {
+  Packing packing = {compilation};
+  status_free(is_set(compilation->cache_key) ? memory_guard(pack, &packing) : NULL);
+  if (packing.binary) {
+    kernel_cache_add(compilation->runtime->kernel_cache, packing.binary);
+    binary_release(packing.binary);
+  }
 }

@@ -72,9 +72,13 @@ static void destroy_station(Station *station) {
 Status runtime_open(const char *platform_name, int device_count, const LatencySettings *settings,
                     Runtime **out_runtime) {
   Devices devices = {0};
-  TRY(devices_open(platform_name, device_count, &devices));
+  sigset_t signals;
+  signals_block(&signals); // A GPU's driver starts threads.
+  Status status = devices_open(platform_name, device_count, &devices);
+  pthread_sigmask(SIG_SETMASK, &signals, NULL);
+  TRY(status);
   PostOffice *office;
-  Status status = post_office_create(&office);
+  status = post_office_create(&office);
   if (status) {
     devices_close(&devices);
     return status;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/memory.h"
 #include "thunks/saved/checks.h"
 #include "thunks/saved/layouts.h"
 
@@ -123,16 +124,27 @@ static Status read_in_arena(Arena *arena, Bytes bytes, const Device *device, Sav
   return NULL;
 }
 
-Status saved_build_read(Bytes bytes, const Device *device, SavedBuild **out_build) {
+typedef struct {
+  Bytes bytes;
+  const Device *device;
+  SavedBuild **out_build;
+} Reading;
+
+static Status read_build(void *context) {
+  const Reading *reading = context;
   Arena *arena = arena_create();
   SavedBuild *build = ARENA_NEW(arena, SavedBuild, 1);
-  Status status = read_in_arena(arena, bytes, device, build);
+  Status status = read_in_arena(arena, reading->bytes, reading->device, build);
   if (status) {
     arena_destroy(arena);
     return status;
   }
-  *out_build = build;
+  *reading->out_build = build;
   return NULL;
+}
+
+Status saved_build_read(Bytes bytes, const Device *device, SavedBuild **out_build) {
+  return memory_guard(read_build, &(Reading){bytes, device, out_build});
 }
 
 void saved_build_destroy(SavedBuild *build) {

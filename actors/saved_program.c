@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "thunks/saved/layouts.h"
 
 // Its first byte and its line ends show when a file has been passed on as text.
@@ -66,9 +67,18 @@ static Status describe_variant(const Compilation *compilation, Text *build, Vari
   return NULL;
 }
 
-Status saved_program_write(Text *file, const char *release, const Recipe *recipe, const Compilation *first) {
+typedef struct {
+  Text *file;
+  SavedProgram program;
+  const Compilation *first;
+} Writing;
+
+static Status write_file(void *context) {
+  const Writing *writing = context;
+  Text *file = writing->file;
+  const Compilation *first = writing->first;
+  SavedProgram program = writing->program;
   Arena *arena = arena_create();
-  SavedProgram program = {release, *recipe};
   Text *builds = ARENA_NEW(arena, Text, first->runtime->devices.count);
   Status status = NULL;
   for (const Compilation *kind = first; kind && !status; kind = kind->next_kind) {
@@ -86,6 +96,11 @@ Status saved_program_write(Text *file, const char *release, const Recipe *recipe
   }
   arena_destroy(arena);
   return status;
+}
+
+Status saved_program_write(Text *file, const char *release, const Recipe *recipe, const Compilation *first) {
+  text_append_bytes(file, "", 0); // Its memory is then older than the guard.
+  return memory_guard(write_file, &(Writing){file, {release, *recipe}, first});
 }
 
 // ---- Reading

@@ -46,7 +46,7 @@ static Buffer *start_copy(Buffer *original, Station *station) {
   return copy;
 }
 
-// A donated argument moves. Any other gets a replica.
+// A donated argument moves. Any other gets a replica, unless the host program may change it between runs.
 static void fetch_input(JobInput *input, Station *station) {
   Buffer *original = input->buffer;
   original->read_count++;
@@ -56,7 +56,7 @@ static void fetch_input(JobInput *input, Station *station) {
   input->buffer = replica_find(original, station);
   if (!input->buffer) {
     input->buffer = start_copy(original, station);
-    if (!input->is_donated) {
+    if (!input->is_donated && !original->is_foreign) {
       replica_keep(original, input->buffer);
     }
   }

@@ -8,14 +8,24 @@
 enum { STACK_BYTES = 16 << 20 };
 
 // Signals such as Ctrl-C then go to the host's own threads. A fault is the faulting thread's alone.
-static void leave_signals_to_host(pthread_attr_t *attributes) {
+static sigset_t signals_of_host(void) {
   sigset_t blocked;
   sigfillset(&blocked);
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   sigdelset(&blocked, SIGFPE);
   sigdelset(&blocked, SIGILL);
+  return blocked;
+}
+
+static void leave_signals_to_host(pthread_attr_t *attributes) {
+  sigset_t blocked = signals_of_host();
   pthread_attr_setsigmask_np(attributes, &blocked);
+}
+
+void signals_block(sigset_t *out_earlier) {
+  sigset_t blocked = signals_of_host();
+  pthread_sigmask(SIG_BLOCK, &blocked, out_earlier);
 }
 
 Status thread_start(const char *name, void *(*function)(void *), void *context, pthread_t *out_thread) {

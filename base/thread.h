@@ -2,12 +2,17 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "base/status.h"
 
 // The stack is large enough for compiling and for CPU kernels, whatever the process's limit. `name` is for
 // debuggers, and has at most 15 characters. The caller joins the thread.
 Status thread_start(const char *name, void *(*function)(void *), void *context, pthread_t *out_thread);
+
+// Blocks the host's signals on this thread, so that threads which a library starts from it have them blocked
+// too. The caller gives the earlier mask back with `pthread_sigmask`.
+void signals_block(sigset_t *out_earlier);
 
 // Fails unless a thread can be kept to these processors.
 Status thread_check_processors(const cpu_set_t *processors);

@@ -18,3 +18,10 @@ cc_binary(
     copts = ["-Iapi"],
     deps = ["//api"],
 )
+
+cc_binary(
+    name = "embed",
+    srcs = ["embed.c"],
+    copts = ["-Iapi"],
+    deps = ["//api"],
+)

@@ -173,7 +173,11 @@ Status cpu_record_event(Stream *stream, Event *event) {
   status_free(own->failure);
   own->failure = NULL;
   own->done = false;
-  return cpu_submit(stream, complete_event, (void *)&own, sizeof(CpuEvent *), 0);
+  Status status = cpu_submit(stream, complete_event, (void *)&own, sizeof(CpuEvent *), 0);
+  if (status) {
+    own->done = true; // Nothing else would ever make it so.
+  }
+  return status;
 }
 
 static bool is_done(void *event) {
