@@ -9,6 +9,7 @@ cc_library(
     deps = [
         "//base",
         "//compiler",
+        "//compiler/sharding",
         "//device",
         "//hlo",
         "//interpreter",

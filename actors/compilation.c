@@ -5,6 +5,7 @@
 #include "actors/readers.h"
 #include "actors/saved_build.h"
 #include "compiler/compiler.h"
+#include "compiler/sharding/sharding.h"
 #include "device/host_functions.h"
 #include "interpreter/interpreter.h"
 
@@ -194,6 +195,16 @@ static Compilation *start_kind(Runtime *runtime, int kind, Module *module, const
   return compilation;
 }
 
+// Sharding cannot wait for the pool, because it settles the program's signature.
+static Status import_for_devices(const Source *source, const ImportOptions *options, Module **out_module) {
+  TRY(source_import(source, options, out_module));
+  Status status = shard_module(*out_module);
+  if (status) {
+    module_destroy(*out_module);
+  }
+  return status;
+}
+
 Status compilation_start(Runtime *runtime, const Source *source, SavedBuild **saved,
                          const CompilationOptions *options, ModuleVisitor *visit, void *context,
                          Compilation **out_compilation) {
@@ -215,7 +226,7 @@ Status compilation_start(Runtime *runtime, const Source *source, SavedBuild **sa
       saved[kind] = NULL;
     }
     int64_t start = clock_nanoseconds();
-    Status status = build ? NULL : source_import(source, &import, &module);
+    Status status = build ? NULL : import_for_devices(source, &import, &module);
     if (!status && !first && (status = visit(context, module))) {
       module_destroy(module);
     }

@@ -344,7 +344,8 @@ typedef struct {
   troupe_leaves item;
 } troupe_feed_use;
 
-// How a program's partitions share an array. If `order` is NULL, each has all of it.
+// How a program's partitions share an array. If `order` is NULL, each has all of it. Where the tiles do not
+// divide a dimension, a shard's size is rounded up, and what lies past the array's end is padding.
 typedef struct {
   const int64_t *tiles; // Into how many each dimension is cut.
   int64_t terms;        // How many shards add up to one tile; usually 1.

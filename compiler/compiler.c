@@ -65,6 +65,9 @@ static Status compile(void *context) {
   Module *module = compiling->module;
   const Target *target = compiling->target;
   const CompileOptions *options = compiling->options;
+  if (options->explanation && module->sharding_notes) {
+    text_append(options->explanation, "== Sharding\n%s\n", module->sharding_notes);
+  }
   if (options->finds_nan) {
     add_nan_checks(module);
   }

@@ -137,9 +137,8 @@ typedef enum {
 
   OP_CUSTOM_CALL, // Calls a function of the host program's. No rewrite knows what that does.
 
-  OP_BARRIER, // Returns its operands, and no rewrite looks through it.
-              // Says how the partitions share its operand. Only the partitioner meets it.
-  OP_SHARDING,
+  OP_BARRIER,  // Returns its operands, and no rewrite looks through it.
+  OP_SHARDING, // Says how the partitions share its operand. Only the partitioner meets it.
   OP_KIND_COUNT,
 } OpKind;
 

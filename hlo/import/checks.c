@@ -63,9 +63,10 @@ static AttributeList get_processes(const Call *call) {
     }
   }
   REQUIRE(call, names.count > 0, "it needs a program");
-  if (grid_size(call) == 1) {
+  if (grid_size(call->builder->module) == 1) {
     set_grid(call, replicas.count, names.count / replicas.count);
-  } else if (grid_size(call) != names.count || call->builder->module->replica_count != replicas.count) {
+  } else if (grid_size(call->builder->module) != names.count ||
+             call->builder->module->replica_count != replicas.count) {
     call_refuse(call, "all grids of one program must be alike");
   }
   return names;
@@ -74,7 +75,7 @@ static AttributeList get_processes(const Call *call) {
 // One copy of the function serves all devices, so that its collectives are the same ops on each.
 static void run_one_function(Call *call, const GenericRegion *body) {
   Builder *builder = call->builder;
-  int size = grid_size(call);
+  int size = grid_size(call->builder->module);
   int count = call->operands.count / size;
   REQUIRE(call, count * size == call->operands.count, "its operands must divide among its programs");
   Values arguments = {0};
@@ -88,13 +89,13 @@ static void run_one_function(Call *call, const GenericRegion *body) {
         call->arena, arguments,
         size == 1 || first->shape.type == TYPE_TOKEN
             ? first
-            : take_along(builder, stack_last(builder, choices), first->shape.rank, device_number(call)));
+            : take_along(builder, stack_last(builder, choices), first->shape.rank, device_number(builder)));
   }
   Values results = inline_region(call->importer, body, arguments);
   Value **rows = ARENA_NEW(call->arena, Value *, results.count);
   FOR_EACH (result, results) {
     if (result->shape.type != TYPE_TOKEN) {
-      rows[result_position] = gather_rows(call, result, whole_grid(call), whole_grid(call));
+      rows[result_position] = gather_rows(builder, result, whole_grid(call), whole_grid(call));
     }
   }
   for (int device = 0; device < size; device++) {
@@ -126,7 +127,7 @@ static void run_separate_functions(Call *call, AttributeList names) {
     }
   }
   FOR_EACH (result, results) {
-    yield(call, value_of_member(call, result, whole_grid(call), owners.items[result_position]));
+    yield(call, value_of_member(builder, result, whole_grid(call), owners.items[result_position]));
   }
 }
 

@@ -1,11 +1,7 @@
 // StableHLO's collectives, each as exchanges and local work.
 #include <inttypes.h>
 
-#include "base/integers.h"
 #include "hlo/import/grid.h"
-
-// From this size on, a reduction saves more by moving less than it pays for a second exchange.
-enum { LEAST_SPLIT_REDUCTION_BYTES = 256 << 10 };
 
 // What the ids in an op's lists stand for.
 typedef enum { IDS_REPLICAS, IDS_PARTITIONS, IDS_REPLICAS_WITH_ALL_PARTITIONS, IDS_DEVICES } IdKind;
@@ -22,7 +18,7 @@ static int id_count(const Call *call) {
   const Module *module = call->builder->module;
   IdKind kind = id_kind(call);
   if (kind == IDS_DEVICES) {
-    return grid_size(call);
+    return grid_size(call->builder->module);
   }
   return kind == IDS_PARTITIONS ? module->partition_count : module->replica_count;
 }
@@ -49,7 +45,7 @@ static int check_ids(const Call *call, const char *name, Integers ids) {
 static Groups groups_of_devices(const Call *call, Groups ids) {
   IdKind kind = id_kind(call);
   int partitions = call->builder->module->partition_count;
-  int copies = grid_size(call) / id_count(call);
+  int copies = grid_size(call->builder->module) / id_count(call);
   int id_stride = kind == IDS_PARTITIONS || kind == IDS_DEVICES ? 1 : partitions;
   int copy_stride = kind == IDS_PARTITIONS ? partitions : 1;
   VECTOR(int64_t) members = {0};
@@ -64,13 +60,20 @@ static Groups groups_of_devices(const Call *call, Groups ids) {
                   kind == IDS_REPLICAS_WITH_ALL_PARTITIONS ? ids.size * copies : ids.size};
 }
 
+static void refuse_tokens(const Call *call) {
+  FOR_EACH (operand, call->operands) {
+    REQUIRE(call, operand->shape.type != TYPE_TOKEN, "a token cannot pass between devices");
+  }
+}
+
 enum { GROUPS_MAY_LEAVE_OUT = 1, GROUPS_MAY_DIFFER = 2 };
 
 static Groups get_groups(const Call *call, int freedoms) {
   static const char NAME[] = "replica_groups";
+  refuse_tokens(call);
   const Attribute *attribute = attribute_find(call->attributes, NAME);
   bool is_table = attribute && attribute->kind == ATTRIBUTE_LITERAL;
-  if (attribute && !is_table && grid_size(call) > 1) {
+  if (attribute && !is_table && grid_size(call->builder->module) > 1) {
     call_refuse(call, "%s must be a table of integers", NAME);
   }
   Groups ids = {integers_range(call->arena, 0, id_count(call)), id_count(call)};
@@ -82,46 +85,51 @@ static Groups get_groups(const Call *call, int freedoms) {
   REQUIRE(call, freedoms & GROUPS_MAY_LEAVE_OUT || count == id_count(call),
           "%s must name all %d participants", NAME, id_count(call));
   REQUIRE(call, freedoms & GROUPS_MAY_DIFFER || count == ids.members.count, "its groups must be of one size");
-  REQUIRE(call, ids.size <= id_count(call) && integers_find(members_at(call, ids, 0).members, NO_DEVICE) < 0,
+  REQUIRE(call,
+          ids.size <= id_count(call) && integers_find(members_at(call->arena, ids, 0).members, NO_DEVICE) < 0,
           "a group is empty, or longer than there are participants");
   return groups_of_devices(call, ids);
 }
 
 // ---- Rows
 
-// Joins the rows along one of their own dimensions.
-static Value *join_rows(const Call *call, Value *rows, int dimension) {
-  Integers sizes = integers_without(call->arena, shape_sizes(rows->shape), 0);
-  Integers order = integers_inserting(call->arena, integers_range(call->arena, 1, sizes.count), dimension, 0);
-  return build_reshape(
-      call->builder, build_transpose(call->builder, rows, order),
-      integers_with(call->arena, sizes, dimension, sizes.items[dimension] * rows->shape.sizes[0]));
+static Integers count_along(const Call *call, int rank, int dimension, int64_t count) {
+  return integers_with(call->arena, integers_filled(call->arena, rank, 1), dimension, count);
 }
 
-static Value *split_into_rows(const Call *call, Value *value, int dimension, int count) {
-  Integers sizes = shape_sizes(value->shape);
-  REQUIRE(call, sizes.items[dimension] % count == 0, "dimension %d does not divide among %d devices",
+static Value *join_along(const Call *call, Value *rows, int dimension) {
+  return join_rows(call->builder, rows,
+                   count_along(call, rows->shape.rank - 1, dimension, rows->shape.sizes[0]));
+}
+
+static Value *split_along(const Call *call, Value *value, int dimension, int count) {
+  REQUIRE(call, value->shape.sizes[dimension] % count == 0, "dimension %d does not divide among %d devices",
           dimension, count);
-  sizes = integers_with(call->arena, sizes, dimension, sizes.items[dimension] / count);
-  Value *split =
-      build_reshape(call->builder, value, integers_inserting(call->arena, sizes, dimension, count));
-  Integers others = integers_without(call->arena, integers_range(call->arena, 0, sizes.count + 1), dimension);
-  return build_transpose(call->builder, split, integers_inserting(call->arena, others, 0, dimension));
+  return split_into_rows(call->builder, value, count_along(call, value->shape.rank, dimension, count));
 }
 
 // Whether the device's group has a member at this position.
 static Value *has_member_at(const Call *call, Groups groups, int position) {
-  int64_t *table = ARENA_NEW(call->arena, int64_t, grid_size(call));
+  int64_t *table = ARENA_NEW(call->arena, int64_t, grid_size(call->builder->module));
   FOR_EACH (member, groups.members) {
     if (member != NO_DEVICE) {
       table[member] =
           groups.members.items[member_position / groups.size * groups.size + position] != NO_DEVICE;
     }
   }
-  return build_convert(call->builder, device_entry(call, (Integers){table, grid_size(call)}), TYPE_BOOL);
+  return build_convert(
+      call->builder,
+      device_entry(call->builder, TYPE_S32, (Integers){table, grid_size(call->builder->module)}), TYPE_BOOL);
 }
 
-static Value *combine_rows(Call *call, Value *rows, Groups groups, Region *combiner) {
+typedef struct {
+  Call *call;
+  Region *region;
+} Combiner;
+
+static Value *combine_rows(void *context, Value *rows, Groups groups) {
+  const Combiner *combiner = context;
+  Call *call = combiner->call;
   Builder *builder = call->builder;
   bool is_ragged = integers_find(groups.members, NO_DEVICE) >= 0;
   Value *total = element_along(builder, rows, 0, 0);
@@ -129,7 +137,7 @@ static Value *combine_rows(Call *call, Value *rows, Groups groups, Region *combi
     check_value_count(call);
     Call step = *call;
     step.operands = VALUES(total, element_along(builder, rows, 0, row));
-    Value *next = map_operands(&step, combiner);
+    Value *next = map_operands(&step, combiner->region);
     Value *counts =
         is_ragged ? build_splat(builder, has_member_at(call, groups, row), shape_sizes(next->shape)) : NULL;
     total = counts ? build_select(builder, counts, next, total) : next;
@@ -137,21 +145,26 @@ static Value *combine_rows(Call *call, Value *rows, Groups groups, Region *combi
   return total;
 }
 
-Value *reduce_over_groups(Call *call, Value *value, Groups groups, Region *combiner) {
-  Builder *builder = call->builder;
-  if (groups.size <= 2 || shape_bytes(value->shape) < LEAST_SPLIT_REDUCTION_BYTES ||
-      integers_find(groups.members, NO_DEVICE) >= 0) {
-    return combine_rows(call, gather_rows(call, value, groups, groups), groups, combiner);
-  }
-  int64_t count = shape_element_count(value->shape);
-  int64_t padded_count = round_up(count, groups.size);
-  Value *padded = build_pad(builder, build_reshape(builder, value, INTEGERS(count)),
-                            build_integer(builder, scalar_shape(value->shape.type), 0), (Integers){0},
-                            INTEGERS(padded_count - count), (Integers){0});
-  Value *rows = trade_rows(call, split_into_rows(call, padded, 0, groups.size), groups);
-  Value *share = combine_rows(call, rows, groups, combiner);
-  Value *whole = join_rows(call, gather_rows(call, share, groups, groups), 0);
-  return build_reshape(builder, build_slice_along(builder, whole, 0, 0, count), shape_sizes(value->shape));
+// Whether the region adds its two parameters.
+static bool is_sum(const Region *region) {
+  const Op *op = region->results.items[0]->op;
+  return op && op->kind == OP_ADD && !op->operands.items[0]->op && !op->operands.items[1]->op &&
+         op->operands.items[0] != op->operands.items[1];
+}
+
+// Every device of a group combines the values in the group's order, so all get the same bits.
+static Reduction reduction_by(Combiner *combiner, Groups groups) {
+  bool exchange_adds = is_sum(combiner->region) && integers_find(groups.members, NO_DEVICE) < 0;
+  return (Reduction){groups, exchange_adds ? NULL : combine_rows, combiner};
+}
+
+// Sums are split into shares later, once small ones have been combined.
+static Value *reduce_over_groups(Call *call, Value *value, Groups groups, Region *region) {
+  Combiner combiner = {call, region};
+  Reduction reduction = reduction_by(&combiner, groups);
+  return reduction.combine && is_worth_sharing(value, groups)
+             ? reduce_in_shares(call->builder, value, reduction)
+             : reduce_at_once(call->builder, value, reduction);
 }
 
 // ---- Ops
@@ -180,7 +193,7 @@ static void import_all_gather(Call *call) {
   Groups groups = get_groups(call, 0);
   FOR_EACH (operand, call->operands) {
     int dimension = get_axis(call, "all_gather_dim", operand);
-    yield(call, join_rows(call, gather_rows(call, operand, groups, groups), dimension));
+    yield(call, join_along(call, gather_rows(call->builder, operand, groups, groups), dimension));
   }
 }
 
@@ -190,7 +203,7 @@ static void trade_operands(Call *call, Groups groups) {
           "it needs split_dimension, or an operand for each device");
   Value *stack = stack_last(call->builder, call->operands);
   int last = stack->shape.rank - 1;
-  Value *rows = trade_rows(call, split_into_rows(call, stack, last, groups.size), groups);
+  Value *rows = trade_rows(call->builder, split_along(call, stack, last, groups.size), groups);
   for (int row = 0; row < groups.size; row++) {
     yield(call, element_along(call->builder, element_along(call->builder, rows, 0, row), last, 0));
   }
@@ -205,8 +218,9 @@ static void import_all_to_all(Call *call) {
   REQUIRE(call, get_integer_or(call, "split_count", groups.size) == groups.size,
           "split_count must be a group's size, %d", groups.size);
   FOR_EACH (operand, call->operands) {
-    Value *rows = split_into_rows(call, operand, get_axis(call, "split_dimension", operand), groups.size);
-    yield(call, join_rows(call, trade_rows(call, rows, groups), get_axis(call, "concat_dimension", operand)));
+    Value *rows = split_along(call, operand, get_axis(call, "split_dimension", operand), groups.size);
+    yield(call, join_along(call, trade_rows(call->builder, rows, groups),
+                           get_axis(call, "concat_dimension", operand)));
   }
 }
 
@@ -223,8 +237,8 @@ static void import_reduce_scatter(Call *call) {
   Region *combiner = get_combiner(call);
   FOR_EACH (operand, call->operands) {
     int dimension = get_axis(call, "scatter_dimension", operand);
-    Value *rows = split_into_rows(call, promote(call, operand, combiner), dimension, groups.size);
-    yield(call, combine_rows(call, trade_rows(call, rows, groups), groups, combiner));
+    Value *rows = split_along(call, promote(call, operand, combiner), dimension, groups.size);
+    yield(call, reduce_scatter(call->builder, rows, reduction_by(&(Combiner){call, combiner}, groups)));
   }
 }
 
@@ -245,8 +259,8 @@ static void import_collective_broadcast(Call *call) {
   Value *roots = take_roots(call);
   FOR_EACH (operand, call->operands) {
     Value *root = roots ? element_along(call->builder, roots, 0, operand_position) : NULL;
-    yield(call, root ? take_along(call->builder, gather_rows(call, operand, groups, groups), 0, root)
-                     : value_of_member(call, operand, groups, 0));
+    yield(call, root ? take_along(call->builder, gather_rows(call->builder, operand, groups, groups), 0, root)
+                     : value_of_member(call->builder, operand, groups, 0));
   }
 }
 
@@ -255,30 +269,34 @@ static void import_collective_reduce(Call *call) {
   Groups groups = get_groups(call, GROUPS_MAY_DIFFER);
   Region *combiner = get_combiner(call);
   Value *roots = take_roots(call);
-  Value *position = device_position(call, groups);
+  Value *position = device_position(call->builder, groups);
   FOR_EACH (operand, call->operands) {
     Value *root = roots ? element_along(builder, roots, 0, operand_position)
                         : build_integer(builder, position->shape, 0);
     Value *total = reduce_over_groups(call, promote(call, operand, combiner), groups, combiner);
-    yield(call, zeros_unless(call, build_compare(builder, COMPARE_EQ, position, root), total));
+    Value *is_root =
+        build_splat(builder, build_compare(builder, COMPARE_EQ, position, root), shape_sizes(total->shape));
+    yield(call, build_select(builder, is_root, total, build_integer(builder, total->shape, 0)));
   }
 }
 
 static void import_collective_permute(Call *call) {
   static const char NAME[] = "source_target_pairs";
+  refuse_tokens(call);
   Groups pairs = {get_integers(call, NAME), 2};
   REQUIRE(call, pairs.members.count % 2 == 0, "%s must hold pairs", NAME);
   Groups ends[2];
   for (int end = 0; end < COUNT_OF(ends); end++) {
-    Groups ids = members_at(call, pairs, end);
+    Groups ids = members_at(call->arena, pairs, end);
     REQUIRE(call, check_ids(call, NAME, ids.members) == ids.members.count, "%s has a negative id", NAME);
     ends[end] = groups_of_devices(call, ids);
   }
-  yield(call, element_along(call->builder, gather_rows(call, operand_at(call, 0), ends[0], ends[1]), 0, 0));
+  yield(call, element_along(call->builder, gather_rows(call->builder, operand_at(call, 0), ends[0], ends[1]),
+                            0, 0));
 }
 
 static void import_device_id(Call *call) {
-  Value *id = build_with_integer(call->builder, (OpKind)call->variant, device_number(call),
+  Value *id = build_with_integer(call->builder, (OpKind)call->variant, device_number(call->builder),
                                  call->builder->module->partition_count);
   yield(call, build_convert(call->builder, id, TYPE_U32));
 }

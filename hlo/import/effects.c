@@ -1,5 +1,6 @@
 // Tokens and feeds.
 #include "hlo/import/grid.h"
+#include "hlo/import/shardings.h"
 #include "hlo/shape_tree.h"
 
 Value *build_token(Builder *builder) {
@@ -62,7 +63,7 @@ static Values build_feed(Call *call, OpKind kind, Values operands, const Attribu
   Op *choice = build_on_device(call, 0, first);
   Values leaves = {0};
   FOR_EACH (leaf, choice->results) {
-    VECTOR_PUSH(call->arena, leaves, value_of_member(call, leaf, whole_grid(call), 0));
+    VECTOR_PUSH(call->arena, leaves, value_of_member(builder, leaf, whole_grid(call), 0));
   }
   return leaves;
 }

@@ -4,20 +4,19 @@
 
 #include "base/escaping.h"
 #include "hlo/import/grid.h"
+#include "hlo/import/shardings.h"
 #include "hlo/verifier.h"
 
 enum { LONGEST_PROGRAM_NAME = 400 };
 
-static const Attribute *attribute_at(AttributeList dictionaries, int position, const char *name) {
-  if (position >= dictionaries.count || dictionaries.items[position].kind != ATTRIBUTE_DICTIONARY) {
-    return NULL;
-  }
-  return attribute_find(dictionaries.items[position].items, name);
+static AttributeList dictionary_at(AttributeList dictionaries, int position) {
+  bool exists = position < dictionaries.count && dictionaries.items[position].kind == ATTRIBUTE_DICTIONARY;
+  return exists ? dictionaries.items[position].items : (AttributeList){0};
 }
 
 static const Attribute *parameter_attribute(const GenericFunction *function, int parameter, const char *name,
                                             AttributeKind kind) {
-  const Attribute *attribute = attribute_at(function->parameter_attributes, parameter, name);
+  const Attribute *attribute = attribute_find(dictionary_at(function->parameter_attributes, parameter), name);
   return attribute && attribute->kind == kind ? attribute : NULL;
 }
 
@@ -174,13 +173,6 @@ static void add_donation(Importer *importer, const Entry *entry, int position, i
   VECTOR_PUSH(module->arena, module->donations, (Donation){leaf, result});
 }
 
-static const Attribute *find_sharding(const Call *call, AttributeList dictionaries, int position) {
-  if (call->builder->module->partition_count > 1 && attribute_at(dictionaries, position, "mhlo.sharding")) {
-    call_refuse(call, "on several devices, shardings must be Shardy's, not mhlo.sharding");
-  }
-  return attribute_at(dictionaries, position, "sdy.sharding");
-}
-
 // Matches the entry function's parameters with what the callers pass.
 static Values entry_arguments(Call *call, const Entry *entry, Values parameters) {
   Importer *importer = call->importer;
@@ -204,8 +196,9 @@ static Values entry_arguments(Call *call, const Entry *entry, Values parameters)
     }
     int first = entry->parameters->first_leaves[child];
     for (int leaf = first; leaf < first + entry->parameters->children[child]->leaf_count; leaf++) {
-      const Attribute *sharding = find_sharding(call, entry->function->parameter_attributes, position);
-      VECTOR_PUSH(call->arena, arguments, shard_parameter(call, parameters.items[leaf], sharding));
+      AttributeList attributes = dictionary_at(entry->function->parameter_attributes, position);
+      VECTOR_PUSH(call->arena, arguments,
+                  annotate_parameter(call, parameters.items[leaf], attributes, leaf - first));
       add_donation(importer, entry, position, leaf);
     }
   }
@@ -275,8 +268,8 @@ static void return_results(Call *call, const Entry *entry, Values results) {
     leaf += leaves.count;
     for (int position = 0; position < leaves.count && !is_hidden_token(importer->program, declared->type);
          position++) {
-      const Attribute *sharding = find_sharding(call, entry->function->result_attributes, declared_position);
-      return_result(call, shard_result(call, leaves.items[position], sharding), &sizes);
+      AttributeList attributes = dictionary_at(entry->function->result_attributes, declared_position);
+      return_result(call, annotate_result(call, leaves.items[position], attributes, position), &sizes);
     }
   }
   module->result_tree = tree_of_leaves(module->arena, entry->results, module->main->results);
@@ -329,7 +322,7 @@ Status import_program(const GenericProgram *program, const Entry *entry, const I
               .handlers = empty,
               .copies = empty,
               .known = empty,
-              .shards = empty,
+
               .real_sizes = empty},
              entry};
   Status status = escape_run(import_entry, &job);

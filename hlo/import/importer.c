@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "hlo/import/shardings.h"
 #include "hlo/op_table.h"
 #include "hlo/origin.h"
 
@@ -263,6 +264,7 @@ static void import_op(Importer *importer, const GenericOp *op) {
     call.operands = look_up(&call, op->operands);
     import_as(&call, op->name);
   }
+  annotate_results(&call);
   bind(&call, "result", op->results, result_types, call.results);
   check_value_count(&call);
 }

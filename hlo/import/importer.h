@@ -16,16 +16,16 @@ typedef struct {
   const GenericProgram *program;
   const ImportOptions *options;
   Builder builder;
-  Arena *arena;            // Freed when the import ends.
-  Values *bindings;        // By a generic value's id.
-  Map functions;           // By name.
-  Map handlers;            // By name, as they are first needed.
-  Map copies;              // From the program's literals and origins to the module's copies.
+  Arena *arena;     // Freed when the import ends.
+  Values *bindings; // By a generic value's id.
+  Map functions;    // By name.
+  Map handlers;     // By name, as they are first needed.
+  Map copies;       // From the program's literals, origins and shardings to what has been made of them.
   const char *call_origin; // Of the innermost call that is being inlined, or NULL.
   Map known;               // From a value to its `Literal`, which has no bytes if only a run can tell.
   Map real_sizes;          // From a value with bounded dimensions, to a scalar or NULL for each dimension.
-  Map shards;              // From a whole array to what is known of its shards.
-  int manual_depth;        // How many manual computations the op is in.
+  const struct Tiling *manual_region; // The instances of the one that the op is in, or NULL.
+  bool has_shardings;
   // Values with lower ids lie outside the reduction, sort or scatter whose region is being imported.
   int first_visible_id;
   bool has_platform_index;

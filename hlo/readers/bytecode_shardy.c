@@ -4,7 +4,7 @@
 #include "hlo/readers/bytecode.h"
 #include "hlo/readers/making.h"
 
-typedef enum { AS_STRING, AS_NUMBER, AS_NUMBERS, AS_ATTRIBUTE, AS_OPTIONAL, AS_LIST } Encoding;
+typedef enum { AS_STRING, AS_BOOL, AS_NUMBER, AS_NUMBERS, AS_ATTRIBUTE, AS_OPTIONAL, AS_LIST } Encoding;
 
 typedef struct {
   const char *name;
@@ -25,7 +25,7 @@ static const Member LAYOUTS[][MOST_MEMBERS + 1] = {
     [2] = {{"axes", AS_LIST}, {"device_ids", AS_NUMBERS}},
     [3] = {{"pre_size", AS_NUMBER}, {"size", AS_NUMBER}},
     [4] = {{"name", AS_STRING}, {"part", AS_OPTIONAL}},
-    [5] = {{"axes", AS_LIST}},
+    [5] = {{"axes", AS_LIST}, {"is_closed", AS_BOOL}},
     [6] = {SHARDING},
     [7] = {{"shardings", AS_LIST}},
     [15] = {SHARDING, {"unreduced_axes", AS_LIST}},
@@ -37,6 +37,8 @@ static Attribute read_member(Cursor *cursor, Encoding encoding) {
   switch (encoding) {
   case AS_STRING:
     return attribute_from_string(cursor_string(cursor));
+  case AS_BOOL:
+    return attribute_from_integer(cursor_byte(cursor));
   case AS_NUMBER:
     return attribute_from_integer(cursor_signed_number(cursor));
   case AS_NUMBERS:

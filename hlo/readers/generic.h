@@ -113,7 +113,7 @@ typedef struct {
   // MLIR's `arg_attrs`: empty, or a dictionary for each parameter. The importer reads tf.aliasing_output,
   // jax.buffer_donor and jax.global_constant.
   AttributeList parameter_attributes;
-  AttributeList result_attributes; // `res_attrs`, likewise. In both, the importer reads sdy.sharding.
+  AttributeList result_attributes; // `res_attrs`, likewise. In both, it reads sdy.sharding and mhlo.sharding.
   Location location;
 } GenericFunction;
 

@@ -177,7 +177,6 @@ static const char *const IGNORED_ATTRIBUTES[] = {
     "parameter_replication",
     "result_accuracy",
     "schedule",
-    "sharding",
     "statistics",
 };
 
@@ -289,8 +288,7 @@ static void read_algorithm(HloReader *reader, Instruction *instruction) {
   scan_expect(scanner, "unset");
 }
 
-// A custom call's is an MLIR dictionary, bare or in quotes. Other forms, such as JSON, tune XLA's own
-// kernels.
+// A custom call's is an MLIR dictionary, bare or in quotes. Other forms stay text.
 static void read_backend_config(HloReader *reader, Instruction *instruction) {
   Scanner *scanner = &reader->scanner;
   const char *text = NULL;
@@ -349,6 +347,16 @@ static void read_layout_constraints(HloReader *reader, Instruction *instruction)
   add_hlo_attribute(reader, &instruction->op, "has_permuted_layouts", attribute_from_integer(is_permuted));
 }
 
+static void read_sharding(HloReader *reader, Instruction *instruction) {
+  Scanner *scanner = &reader->scanner;
+  const char *text = scanner->next;
+  skip_hlo_value(scanner);
+  if (!reader->is_scheduled) {
+    const char *copy = arena_format(scanner->arena, "%.*s", (int)(scanner->next - text), text);
+    add_hlo_attribute(reader, &instruction->op, "mhlo.sharding", attribute_from_string(copy));
+  }
+}
+
 static const struct {
   const char *key;
   void (*read)(HloReader *reader, Instruction *instruction);
@@ -363,6 +371,7 @@ static const struct {
     {"order", read_order},
     {"output_to_operand_aliasing", read_operand_aliases},
     {"padding", read_hlo_padding},
+    {"sharding", read_sharding},
     {"slice", read_hlo_slice},
     {"window", read_hlo_window},
 };

@@ -30,26 +30,24 @@ static Attribute scan_listed_groups(Scanner *scanner) {
   return table;
 }
 
-// As in "[2,4]<=[4,2]T(1,0)": the ids in order, reshaped to the second sizes, transposed, and reshaped again.
-static Attribute scan_counted_groups(Scanner *scanner) {
-  Integers grouping = scan_integers(scanner, "[", "]");
-  scan_expect(scanner, "<=");
+Integers scan_hlo_counted_ids(Scanner *scanner) {
   Integers sizes = scan_integers(scanner, "[", "]");
   Integers order = scan_accept(scanner, "T") ? scan_integers(scanner, "(", ")")
                                              : integers_range(scanner->arena, 0, sizes.count);
   Shape shape = shape_of(TYPE_S32, sizes);
   scan_try(scanner, shape_check(shape, MAX_PROGRAM_RANK));
-  int64_t *ids;
-  Attribute table = make_table(scanner, grouping.count == 2 ? grouping.items[0] : 0,
-                               grouping.count == 2 ? grouping.items[1] : 0, &ids);
   int64_t count = shape_element_count(shape);
-  bool fits = order.count == sizes.count && count == shape_element_count(table.literal.shape);
+  bool fits = order.count == sizes.count && count > 0;
   for (int dimension = 0; dimension < sizes.count; dimension++) {
     fits = fits && integers_find(order, dimension) >= 0;
   }
-  if (!fits || count == 0) {
-    scan_fail(scanner, "the sizes of replica groups do not fit together");
+  if (!fits) {
+    scan_fail(scanner, "the sizes of a list of devices do not fit together");
   }
+  if (count > MAX_GRID_SIZE) {
+    scan_fail(scanner, "a list of devices is above the limit of %d", MAX_GRID_SIZE);
+  }
+  int64_t *ids = ARENA_NEW(scanner->arena, int64_t, count);
   int64_t period = count;
   FOR_EACH (dimension, order) {
     Integers later = {sizes.items + dimension + 1, sizes.count - (int)dimension - 1};
@@ -59,6 +57,21 @@ static Attribute scan_counted_groups(Scanner *scanner) {
       ids[position] += position / period % sizes.items[dimension] * stride;
     }
   }
+  return (Integers){ids, (int)count};
+}
+
+// As in "[2,4]<=[4,2]T(1,0)".
+static Attribute scan_counted_groups(Scanner *scanner) {
+  Integers grouping = scan_integers(scanner, "[", "]");
+  scan_expect(scanner, "<=");
+  Integers members = scan_hlo_counted_ids(scanner);
+  int64_t *ids;
+  Attribute table = make_table(scanner, grouping.count == 2 ? grouping.items[0] : 0,
+                               grouping.count == 2 ? grouping.items[1] : 0, &ids);
+  if (members.count != shape_element_count(table.literal.shape)) {
+    scan_fail(scanner, "the sizes of replica groups do not fit together");
+  }
+  table.literal.bytes = members.items;
   return table;
 }
 

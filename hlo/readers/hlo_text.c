@@ -12,6 +12,7 @@ static const char KEYWORD[] = "HloModule";
 typedef struct {
   int64_t number;
   const GenericValue *value;
+  AttributeList attributes;
 } Parameter;
 
 typedef VECTOR(Parameter) Parameters;
@@ -54,7 +55,8 @@ static NamedValue read_definition(HloReader *reader, Location location, Paramete
   instruction.opcode = word_copy(scanner->arena, scan_hlo_name(scanner));
   scan_expect(scanner, "(");
   const GenericValue *value = NULL;
-  if (strcmp(instruction.opcode, "parameter") == 0) {
+  bool is_parameter = strcmp(instruction.opcode, "parameter") == 0;
+  if (is_parameter) {
     value = generic_value(reader->program, instruction.type);
     VECTOR_PUSH(scanner->arena, *parameters, (Parameter){scan_size(scanner), value});
     scan_expect(scanner, ")");
@@ -65,13 +67,16 @@ static NamedValue read_definition(HloReader *reader, Location location, Paramete
     read_operands(reader, &instruction);
   }
   read_hlo_attributes(reader, &instruction);
+  if (is_parameter) {
+    parameters->items[parameters->count - 1].attributes = instruction.op.attributes;
+  }
   value = value ? value : emit_hlo_instruction(reader, &instruction);
   // An instruction that starts some work has another shape than it declares.
   Layout layout = instruction.type->is_tuple ? (Layout){0} : instruction.layout;
-  return (NamedValue){value, layout};
+  return (NamedValue){value, layout, instruction.op.attributes};
 }
 
-static const GenericValue *read_instruction(HloReader *reader, Parameters *parameters) {
+static NamedValue read_instruction(HloReader *reader, Parameters *parameters) {
   Scanner *scanner = &reader->scanner;
   Scanner start = *scanner;
   Location location = scan_location(scanner);
@@ -82,42 +87,51 @@ static const GenericValue *read_instruction(HloReader *reader, Parameters *param
   scan_expect(scanner, "=");
   NamedValue named = read_definition(reader, location, parameters);
   map_put(&reader->values, name.bytes, name.length, arena_copy(scanner->arena, &named, sizeof named));
-  return named.value;
+  return named;
 }
 
-static GenericValues order_parameters(Scanner *scanner, Parameters parameters) {
+static Attribute dictionary_of(AttributeList attributes) {
+  return (Attribute){.kind = ATTRIBUTE_DICTIONARY, .items = attributes};
+}
+
+static void order_parameters(Scanner *scanner, Parameters parameters, Computation *computation) {
   int count = parameters.count;
   GenericValues ordered = {ARENA_NEW(scanner->arena, const GenericValue *, count), count, count};
+  AttributeList dictionaries = {ARENA_NEW(scanner->arena, Attribute, count), count, count};
   FOR_EACH (parameter, parameters) {
     if (parameter.number >= count || ordered.items[parameter.number]) {
       scan_fail(scanner, "parameter %" PRId64 " is repeated or leaves a gap", parameter.number);
     }
     ordered.items[parameter.number] = parameter.value;
+    dictionaries.items[parameter.number] = dictionary_of(parameter.attributes);
   }
-  return ordered;
+  computation->region.parameters = ordered;
+  computation->parameter_attributes = dictionaries;
 }
 
 // Without a ROOT, the last instruction gives the result.
-static void read_body(HloReader *reader, GenericRegion *region) {
+static void read_body(HloReader *reader, Computation *computation) {
   Scanner *scanner = &reader->scanner;
   Parameters parameters = {0};
-  const GenericValue *root = NULL;
-  const GenericValue *last = NULL;
+  NamedValue result = {0};
+  bool has_root = false;
   scan_expect(scanner, "{");
   do {
     bool is_root = scan_accept(scanner, "ROOT");
-    if (is_root && root) {
+    if (is_root && has_root) {
       scan_fail(scanner, "a computation has two roots");
     }
-    last = read_instruction(reader, &parameters);
-    root = is_root ? last : root;
+    NamedValue last = read_instruction(reader, &parameters);
+    result = has_root ? result : last;
+    has_root |= is_root;
   } while (!scan_sees(scanner, "}"));
-  region->parameters = order_parameters(scanner, parameters);
-  VECTOR_PUSH(scanner->arena, region->results, root ? root : last);
+  order_parameters(scanner, parameters, computation);
+  VECTOR_PUSH(scanner->arena, computation->region.results, result.value);
+  VECTOR_PUSH(scanner->arena, computation->result_attributes, dictionary_of(result.attributes));
   scan_expect(scanner, "}");
 }
 
-static const GenericRegion *read_computation(HloReader *reader) {
+static const Computation *read_computation(HloReader *reader) {
   Scanner *scanner = &reader->scanner;
   Word name = scan_hlo_name(scanner);
   if (map_get(&reader->computations, name.bytes, name.length)) {
@@ -131,14 +145,14 @@ static const GenericRegion *read_computation(HloReader *reader) {
   }
   reader->computation = ARENA_NEW(scanner->arena, Computation, 1);
   reader->values = (Map){.arena = scanner->arena};
-  read_body(reader, &reader->computation->region);
+  read_body(reader, reader->computation);
   if (scan_accept(scanner, ",")) {
     scan_expect(scanner, "execution_thread");
     scan_expect(scanner, "=");
     skip_hlo_value(scanner);
   }
   map_put(&reader->computations, name.bytes, name.length, reader->computation);
-  return &reader->computation->region;
+  return reader->computation;
 }
 
 // Reads a list such as { {1}: (0, {}, may-alias) }, or without results, { (0, {}) }.
@@ -182,6 +196,8 @@ static Aliases read_header(HloReader *reader) {
       read_device_count(reader, "mhlo.num_replicas");
     } else if (word_is(key, "num_partitions")) {
       read_device_count(reader, "mhlo.num_partitions");
+    } else if (word_is(key, "is_scheduled") && scan_accept(scanner, "true")) {
+      reader->is_scheduled = true;
     } else {
       skip_hlo_value(scanner);
     }
@@ -240,9 +256,13 @@ static void read_module_text(Escape *escape, void *context) {
     if (is_entry && has_entry) {
       scan_fail(scanner, "the module has two entries");
     }
-    const GenericRegion *body = read_computation(reader);
+    const Computation *computation = read_computation(reader);
     if (!has_entry) {
-      *entry = (GenericFunction){.name = "main", .body = body, .location = location};
+      *entry = (GenericFunction){.name = "main",
+                                 .body = &computation->region,
+                                 .parameter_attributes = computation->parameter_attributes,
+                                 .result_attributes = computation->result_attributes,
+                                 .location = location};
     }
     has_entry |= is_entry;
   } while (!scan_at_end(scanner));

@@ -15,10 +15,13 @@ typedef struct {
 typedef struct {
   const GenericValue *value;
   Layout layout;
+  AttributeList attributes;
 } NamedValue;
 
 typedef struct {
   GenericRegion region;
+  AttributeList parameter_attributes; // As a function has them.
+  AttributeList result_attributes;
   int depth; // One more than the deepest computation that it calls.
 } Computation;
 
@@ -36,6 +39,8 @@ typedef struct {
   Computation *computation; // The one being read.
   Map values;               // Its instructions so far, as NamedValue.
   StackFrames frames;
+  bool
+      is_scheduled; // XLA has compiled it, so its shapes are those of shards, and its shardings mean nothing.
 } HloReader;
 
 // An instruction as written, with its attributes already under their generic names.
@@ -82,3 +87,6 @@ const GenericValue *read_hlo_constant(HloReader *reader, const GenericType *type
 // hlo_groups.c
 
 Attribute scan_hlo_groups(Scanner *scanner);
+
+// As in "[4,2]T(1,0)": the ids from 0 on, reshaped to those sizes, transposed, and flattened again.
+Integers scan_hlo_counted_ids(Scanner *scanner);

@@ -159,15 +159,19 @@ static void parse_function(TextReader *reader, GenericOp *op) {
   add_attribute(reader, &op->attributes, "arg_attrs", dictionaries);
   Scanner at_results = *scanner;
   GenericTypes results = {0};
+  Attribute result_dictionaries = {.kind = ATTRIBUTE_ARRAY};
   if (scan_accept(scanner, "->")) {
     bool is_list = scan_accept(scanner, "(");
     while (is_list ? scan_list_goes_on(scanner, ")", results.count) : results.count == 0) {
       VECTOR_PUSH(reader->scratch, results, parse_type(reader));
       if (is_list) {
-        parse_optional_dictionary(reader, &(AttributeList){0});
+        Attribute dictionary = {.kind = ATTRIBUTE_DICTIONARY};
+        parse_optional_dictionary(reader, &dictionary.items);
+        add_attribute(reader, &result_dictionaries.items, NULL, dictionary);
       }
     }
   }
+  add_attribute(reader, &op->attributes, "res_attrs", result_dictionaries);
   if (scan_accept(scanner, "attributes")) {
     parse_optional_dictionary(reader, &op->attributes);
   }
@@ -191,9 +195,23 @@ static const char *string_named(const GenericOp *op, const char *name) {
   return attribute && attribute->kind == ATTRIBUTE_STRING ? attribute->string : NULL;
 }
 
+static AttributeList array_named(const GenericOp *op, const char *name) {
+  const Attribute *attribute = attribute_find(op->attributes, name);
+  return attribute && attribute->kind == ATTRIBUTE_ARRAY ? attribute->items : (AttributeList){0};
+}
+
+static void add_mesh(TextReader *reader, const GenericOp *op, Scanner *start) {
+  const Attribute *mesh = attribute_find(op->attributes, "mesh");
+  const char *name = string_named(op, "sym_name");
+  if (!mesh || !name) {
+    scan_fail(start, "a mesh needs a name and axes");
+  }
+  add_attribute(reader, &reader->program->meshes, name, *mesh);
+}
+
 static void add_function(TextReader *reader, const GenericOp *op, Scanner *start) {
   const char *visibility = string_named(op, "sym_visibility");
-  const Attribute *dictionaries = attribute_find(op->attributes, "arg_attrs");
+
   GenericFunction *function = ARENA_NEW(reader->arena, GenericFunction, 1);
   function->name = string_named(op, "sym_name");
   if (!function->name || op->regions.count != 1) {
@@ -202,9 +220,8 @@ static void add_function(TextReader *reader, const GenericOp *op, Scanner *start
   function->is_private = visibility && strcmp(visibility, "private") == 0;
   function->body = op->regions.items[0];
   function->location = op->location;
-  if (dictionaries && dictionaries->kind == ATTRIBUTE_ARRAY) {
-    function->parameter_attributes = dictionaries->items;
-  }
+  function->parameter_attributes = array_named(op, "arg_attrs");
+  function->result_attributes = array_named(op, "res_attrs");
   VECTOR_PUSH(reader->arena, reader->program->functions, function);
 }
 
@@ -301,6 +318,8 @@ static bool parse_op(TextReader *reader, GenericRegion *region) {
   } else if (is_module) {
     reader->program->name = string_named(op, "sym_name");
     reader->program->attributes = op->attributes;
+  } else if (strcmp(op->name, "sdy.mesh") == 0 && op->results.count == 0) {
+    add_mesh(reader, op, &start);
   } else {
     VECTOR_PUSH(reader->arena, region->ops, op);
   }

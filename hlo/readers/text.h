@@ -63,6 +63,14 @@ void parse_entries(TextReader *reader, const char *closing, AttributeList *list)
 void parse_optional_dictionary(TextReader *reader, AttributeList *list);
 void parse_convolution_dimensions(TextReader *reader, AttributeList *list);
 
+// text_shardy.c
+Attribute parse_shardy_mesh(TextReader *reader);        // <["x"=2]>
+Attribute parse_shardy_sharding(TextReader *reader);    // <@mesh, [{"x"}]>
+Attribute parse_shardy_shardings(TextReader *reader);   // A list of those in square brackets.
+Attribute parse_shardy_manual_axes(TextReader *reader); // {"x"}
+// What follows "#name". Returns whether it was one of those four.
+bool parse_shardy_attribute(TextReader *reader, const char *name, Attribute *out_attribute);
+
 // text_locations.c
 void parse_optional_location(TextReader *reader, Location *location); // `location` may be NULL.
 void parse_origin_alias(TextReader *reader, Word name);

@@ -235,8 +235,11 @@ static Attribute parse_dialect_attribute(TextReader *reader, const char *name) {
       return parse_dictionary(reader, ">");
     }
   }
-  scan_skip_group(scanner);
-  return OPAQUE;
+  Attribute attribute = OPAQUE;
+  if (!parse_shardy_attribute(reader, name, &attribute)) {
+    scan_skip_group(scanner);
+  }
+  return attribute;
 }
 
 static Attribute parse_hash_attribute(TextReader *reader) {

@@ -127,9 +127,10 @@ static void parse_keyword_value(TextReader *reader, GenericOp *op, Word keyword)
     parse_convolution_dimensions(reader, &op->attributes);
   } else if (word_is(keyword, "window")) {
     parse_window(reader, op);
-  } else if (word_is(keyword, "in_shardings") || word_is(keyword, "out_shardings") ||
-             word_is(keyword, "manual_axes")) {
-    scan_skip_group(scanner);
+  } else if (word_is(keyword, "in_shardings") || word_is(keyword, "out_shardings")) {
+    add_attribute(reader, &op->attributes, intern(reader, keyword), parse_shardy_shardings(reader));
+  } else if (word_is(keyword, "manual_axes")) {
+    add_attribute(reader, &op->attributes, intern(reader, keyword), parse_shardy_manual_axes(reader));
   } else if (scan_accept(scanner, "<")) {
     parse_entries(reader, ">", &op->attributes);
   } else {
@@ -176,6 +177,8 @@ static void parse_bracketed_item(TextReader *reader, GenericOp *op) {
     scan_expect(scanner, "[");
     add_attribute(reader, &op->attributes, "index", attribute_from_integer(scan_integer(scanner)));
     scan_expect(scanner, "]");
+  } else if (is_named(op, "sdy.sharding_constraint") || is_named(op, "sdy.reshard")) {
+    add_attribute(reader, &op->attributes, "sharding", parse_shardy_sharding(reader));
   } else {
     scan_skip_group(scanner);
   }
@@ -371,10 +374,10 @@ static bool is_bare(TextReader *reader, const GenericOp *op) {
   return true;
 }
 
-static void skip_mesh(TextReader *reader, GenericOp *op) {
-  parse_symbol(reader);
+static void parse_mesh(TextReader *reader, GenericOp *op) {
+  add_attribute(reader, &op->attributes, "sym_name", attribute_from_string(parse_symbol(reader)));
   scan_expect(&reader->scanner, "=");
-  scan_skip_group(&reader->scanner);
+  add_attribute(reader, &op->attributes, "mesh", parse_shardy_mesh(reader));
   parse_optional_dictionary(reader, &op->attributes);
 }
 
@@ -385,7 +388,7 @@ void parse_pretty_op(TextReader *reader, Draft *draft) {
   } else if (is_named(op, "reduce")) {
     parse_reduce(reader, draft);
   } else if (is_named(op, "sdy.mesh")) {
-    skip_mesh(reader, op);
+    parse_mesh(reader, op);
   } else if (!is_bare(reader, op)) {
     parse_common_form(reader, draft);
   }

@@ -41,6 +41,7 @@ cc_binary(
     srcs = ["scaling.c"],
     deps = [
         "//compiler",
+        "//compiler/sharding",
         "//hlo",
     ],
 )

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "compiler/compiler.h"
+#include "compiler/sharding/sharding.h"
 #include "hlo/read.h"
 
 enum { FEWER_OPS = 12000, MORE_OPS = 120000, MOST_GROWTH = 15 };
@@ -93,6 +94,7 @@ typedef struct {
   int (*write_link)(Text *text, int n);
   bool is_in_loop;
   bool returns_all;
+  bool is_sharded; // By rows, over four devices.
 } Family;
 
 static const Family families[] = {
@@ -104,6 +106,8 @@ static const Family families[] = {
     {"updates", update_link},
     {"loops", loop_link},
     {"loop-body", layer_link, .is_in_loop = true},
+    {"sharded", layer_link, .is_sharded = true},
+    {"shard-views", view_link, .is_sharded = true},
 };
 
 static void write_list(Text *text, int first, int last, bool of_types) {
@@ -119,7 +123,10 @@ static void write_program(Text *text, const Family *family, int op_count) {
     written += family->write_link(&body, last);
   }
   int first = family->returns_all ? 1 : last;
-  text_append(text, "func.func @main(%%%s: " MATRIX ", %%index: " COUNTER ") -> (",
+  text_append(text, "module attributes {mhlo.num_partitions = %d} {\n", family->is_sharded ? 4 : 1);
+  text_append(text,
+              "func.func @main(%%%s: " MATRIX " {mhlo.sharding = \"{devices=[4,1]<=[4]}\"}, %%index: " COUNTER
+              ") -> (",
               family->is_in_loop ? "input" : "x0");
   write_list(text, first, last, true);
   text_append(text, ") {\n%%zero = stablehlo.constant dense<0.0> : tensor<f32>\n"
@@ -135,7 +142,7 @@ static void write_program(Text *text, const Family *family, int op_count) {
   }
   text_append(text, " : ");
   write_list(text, first, last, true);
-  text_append(text, "\n}\n");
+  text_append(text, "\n}\n}\n");
   text_free(&body);
 }
 
@@ -147,6 +154,7 @@ static Status read_and_plan(const Family *family, int op_count) {
   Module *module = NULL;
   Status status = read_module(text.bytes, text.length, family->name, &module);
   text_free(&text);
+  status = status ? status : shard_module(module);
   Executable *executable = NULL;
   return status ? status : compile_module(module, &target, &(CompileOptions){0}, &executable);
 }

@@ -8,6 +8,11 @@ enum {
   DIAGONAL = 128, // It outweighs the rest of its row, whose elements are at most 1 in each part.
 };
 
+// Devices that share a product round their parts of it, so there a narrow one is asked for in f32.
+static ElementType summing_type(const Generator *generator, ElementType type) {
+  return generator->recipe->is_sharded && is_narrow_float(type) ? TYPE_F32 : type;
+}
+
 Value *exact_dot(Generator *generator, Value *left, Value *right, Dot dot) {
   ElementType type = left->shape.type;
   if (chance(generator, 30)) {
@@ -16,7 +21,8 @@ Value *exact_dot(Generator *generator, Value *left, Value *right, Dot dot) {
   dot.precision = ONE_OF(generator, PRECISION_DEFAULT, PRECISION_HIGHEST);
   left = small_whole_numbers(generator, left);
   right = small_whole_numbers(generator, right);
-  return without_minus_zero(generator, build_dot(generator->builder, left, right, dot, type));
+  Value *product = build_dot(generator->builder, left, right, dot, summing_type(generator, type));
+  return without_minus_zero(generator, build_convert(generator->builder, product, type));
 }
 
 static void dot(Generator *generator) {
@@ -91,8 +97,10 @@ static void convolution(Generator *generator) {
       value_by_roles(generator, type, JOIN(arena, INTEGERS(outputs * groups, features), numbers.window.sizes),
                      numbers.kernel_order);
   const Op *op = build_inferred(generator->builder, OP_CONVOLUTION, VALUES(input, kernel),
-                                &(Attributes){.convolution = numbers}, NULL, 0, scalar_shape(type));
-  keep(generator, without_minus_zero(generator, op->results.items[0]));
+                                &(Attributes){.convolution = numbers}, NULL, 0,
+                                scalar_shape(summing_type(generator, type)));
+  keep(generator,
+       without_minus_zero(generator, build_convert(generator->builder, op->results.items[0], type)));
 }
 
 static void transform_and_back(Generator *generator) {

@@ -1,4 +1,5 @@
 #include "compiler/passes/rules.h"
+#include "tests/random/shardings.h"
 #include "tests/random/steps.h"
 
 enum {
@@ -159,7 +160,7 @@ Status random_program_create(const Recipe *recipe, RandomProgram *out_program) {
       "fold",  "simplify",     "merge,hoist", "fold,simplify,merge,hoist",
       "group", "loop-kernels", "loop-kernels"};
   Module *module = module_create();
-  *out_program = (RandomProgram){.module = module, .disabled_passes = ""};
+  *out_program = (RandomProgram){.module = module, .disabled_passes = "", .partition_count = 1};
   Builder builder = {module, module->main};
   Generator generator = {&builder, module->arena, recipe, {recipe->seed}, .repeats = 1};
   TRY(status_context(escape_run(grow, &generator), "the generator built an invalid op"));
@@ -176,6 +177,9 @@ Status random_program_create(const Recipe *recipe, RandomProgram *out_program) {
     out_program->disabled_passes = disabled_passes[draw(&generator, 0, COUNT_OF(disabled_passes) - 1)];
   } else if (chance(&generator, 60)) {
     out_program->disabled_passes = all_teams_but_one(&generator);
+  }
+  if (recipe->is_sharded) {
+    choose_mesh(out_program, recipe->seed);
   }
   write_stablehlo(&out_program->text, out_program);
   return NULL;

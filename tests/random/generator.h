@@ -20,7 +20,8 @@ typedef struct {
   int64_t largest_size; // If not 0, the program's favourite sizes are cut down to this.
   int only_result;      // If not 0, the number of the one value to return.
   uint64_t dropped_results;
-  bool is_shrunk; // Unused parameters go.
+  bool is_shrunk;  // Unused parameters go.
+  bool is_sharded; // It gets random shardings, over up to MOST_PARTITIONS devices.
   unsigned char cuts[MOST_NUMBERED_VALUES];
 } Recipe;
 
@@ -42,6 +43,8 @@ typedef struct {
   VECTOR(Result) results;
   int value_count;
   const char *disabled_passes;
+  int partition_count;
+  uint64_t sharding_seed;
 } RandomProgram;
 
 // Fails only if the recipe leaves no result, or the generator has a fault. Free the program either way.

@@ -11,6 +11,7 @@ static const char usage[] =
     "Usage: random_programs [OPTION]...\n"
     "Compares random programs on a platform with the interpreter, and shrinks those that fail.\n\n"
     "  --platform P   cpu (the default), shim, cuda, or passes for the graph passes alone\n"
+    "  --sharded      give them random shardings over 2 to 8 devices\n"
     "  --seed N       the first program's seed (0)\n"
     "  --count N      how many programs (100)\n"
     "  --jobs N       how many at once (one for each processor)\n"
@@ -55,11 +56,17 @@ static bool set_number(Search *search, int option, const char *text) {
 
 int main(int count, char **words) {
   static const struct option options[] = {
-      {"platform", required_argument, NULL, 'p'}, {"seed", required_argument, NULL, 's'},
-      {"count", required_argument, NULL, 'c'},    {"jobs", required_argument, NULL, 'j'},
-      {"failures", required_argument, NULL, 'f'}, {"shrinks", required_argument, NULL, 'k'},
-      {"seconds", required_argument, NULL, 't'},  {"folder", required_argument, NULL, 'd'},
-      {"write", no_argument, NULL, 'w'},          {0},
+      {"platform", required_argument, NULL, 'p'},
+      {"seed", required_argument, NULL, 's'},
+      {"count", required_argument, NULL, 'c'},
+      {"jobs", required_argument, NULL, 'j'},
+      {"failures", required_argument, NULL, 'f'},
+      {"shrinks", required_argument, NULL, 'k'},
+      {"seconds", required_argument, NULL, 't'},
+      {"folder", required_argument, NULL, 'd'},
+      {"write", no_argument, NULL, 'w'},
+      {"sharded", no_argument, NULL, 'h'},
+      {0},
   };
   Search search = {.platform = "cpu",
                    .count = 100,
@@ -74,6 +81,8 @@ int main(int count, char **words) {
       search.platform = optarg;
     } else if (option == 'd') {
       search.folder = optarg;
+    } else if (option == 'h') {
+      search.is_sharded = true;
     } else if (option == 'w') {
       only_writes = true;
     } else if (option == '?' || !set_number(&search, option, optarg)) {

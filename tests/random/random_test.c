@@ -9,9 +9,10 @@
 #include "tests/random/trial.h"
 #include "tests/support/test.h"
 
-static int failures_on(const char *platform, uint64_t first_seed, int count) {
+static int search_on(const char *platform, bool is_sharded, uint64_t first_seed, int count) {
   const char *folder = getenv("TEST_UNDECLARED_OUTPUTS_DIR");
   return search_run(&(Search){.platform = platform,
+                              .is_sharded = is_sharded,
                               .first_seed = first_seed,
                               .count = count,
                               .jobs = 2,
@@ -19,6 +20,16 @@ static int failures_on(const char *platform, uint64_t first_seed, int count) {
                               .most_shrinks = 50,
                               .seconds = 120,
                               .folder = folder ? folder : "."});
+}
+
+static int failures_on(const char *platform, uint64_t first_seed, int count) {
+  return search_on(platform, false, first_seed, count);
+}
+
+TEST(random_shardings_keep_the_meaning_of_random_programs) {
+  const char *platform = getenv("TROUPE_PLATFORM");
+  CU_ASSERT_EQUAL(search_on("interpreter", true, 0, 100), 0);
+  CU_ASSERT_EQUAL(search_on(platform && *platform ? platform : "cpu", true, 100, 8), 0);
 }
 
 TEST(the_passes_keep_the_meaning_of_random_programs) {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "cli/arrays/write.h"
+#include "tests/random/shardings.h"
 #include "tests/random/shrink.h"
 #include "tests/random/trial.h"
 
@@ -34,10 +35,16 @@ typedef struct {
   char shrunk_message[MESSAGE_BYTES];
 } Board;
 
-static Status try_recipe(const Bench *bench, const Recipe *recipe, int seconds) {
-  alarm(seconds);
+static Status create_program(const Search *search, const Recipe *recipe, RandomProgram *out_program) {
+  Recipe complete = *recipe;
+  complete.is_sharded = search->is_sharded;
+  return random_program_create(&complete, out_program);
+}
+
+static Status try_recipe(const Bench *bench, const Recipe *recipe, const Search *search) {
+  alarm(search->seconds);
   RandomProgram program;
-  Status status = random_program_create(recipe, &program);
+  Status status = create_program(search, recipe, &program);
   status = status ? status : try_program(bench, &program);
   random_program_free(&program);
   return status;
@@ -47,7 +54,7 @@ static Status try_seeds(Board *board, Child *child, const Bench *bench) {
   const Search *search = board->search;
   for (int64_t next = board->taken++; next < search->count; next = board->taken++) {
     child->seed = search->first_seed + next;
-    TRY(try_recipe(bench, &(Recipe){.seed = child->seed}, search->seconds));
+    TRY(try_recipe(bench, &(Recipe){.seed = child->seed}, search));
     int64_t passed = ++board->passed;
     if (passed % PROGRESS_PERIOD == 0) {
       dprintf(STDOUT_FILENO, "%" PRId64 " of %" PRId64 "\n", passed, search->count);
@@ -67,10 +74,11 @@ static void start(Board *board, Child *child, const Recipe *recipe) {
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   Bench bench;
-  Status failure = bench_open(board->search->platform, &bench);
+  Status failure =
+      bench_open(board->search->platform, board->search->is_sharded ? MOST_PARTITIONS : 1, &bench);
   child->has_platform = !failure;
   if (!failure) {
-    failure = recipe ? try_recipe(&bench, recipe, board->search->seconds) : try_seeds(board, child, &bench);
+    failure = recipe ? try_recipe(&bench, recipe, board->search) : try_seeds(board, child, &bench);
   }
   if (failure) {
     (void)snprintf(child->message, sizeof child->message, "%s", status_message(failure));
@@ -138,7 +146,7 @@ static Status save_files(const Search *search, const RandomProgram *program, uin
 
 Status save_program(const Search *search, const Recipe *recipe, const char *comment) {
   RandomProgram program;
-  Status status = random_program_create(recipe, &program);
+  Status status = create_program(search, recipe, &program);
   status = status ? status : save_files(search, &program, recipe->seed, comment);
   random_program_free(&program);
   return status;

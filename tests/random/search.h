@@ -6,6 +6,7 @@
 
 typedef struct {
   const char *platform;
+  bool is_sharded; // The programs get random shardings, and run on several devices.
   uint64_t first_seed;
   int64_t count;
   int jobs;

@@ -4,6 +4,7 @@
 
 #include "base/element.h"
 #include "hlo/op_table.h"
+#include "tests/random/shardings.h"
 #include "tests/random/steps.h"
 
 static void write_element_type(Text *text, ElementType type) {
@@ -267,9 +268,9 @@ static void write_attributes(Text *text, const Op *op) {
   }
 }
 
-static void write_body(Text *text, const Region *region, int depth);
+static void write_body(Text *text, const RandomProgram *program, const Region *region, int depth);
 
-static void write_regions(Text *text, const Op *op, int depth) {
+static void write_regions(Text *text, const RandomProgram *program, const Op *op, int depth) {
   for (int position = 0; position < op->regions.count; position++) {
     const Region *region = op->regions.items[position];
     text_append(text, position ? ", {\n" : " ({\n");
@@ -278,12 +279,12 @@ static void write_regions(Text *text, const Op *op, int depth) {
       write_values(text, region->parameters, NAMES | TYPES);
       text_append(text, "):\n");
     }
-    write_body(text, region, depth + 1);
+    write_body(text, program, region, depth + 1);
     text_append(text, "%*s}%s", 2 * depth, "", position + 1 == op->regions.count ? ")" : "");
   }
 }
 
-static void write_op(Text *text, const Op *op, int depth) {
+static void write_op(Text *text, const RandomProgram *program, const Op *op, int depth) {
   // StableHLO's Cholesky has no `info`, and LAPACK's SVD first gives its operand back.
   Values results = {op->results.items, op->kind == OP_CHOLESKY ? 1 : op->results.count};
   text_append(text, "%*s", 2 * depth, "");
@@ -295,9 +296,12 @@ static void write_op(Text *text, const Op *op, int depth) {
               routine_name(op->kind) ? "custom_call" : op_name(op->kind));
   write_values(text, op->operands, NAMES);
   text_append(text, ")");
-  write_regions(text, op, depth);
+  write_regions(text, program, op, depth);
   text_append(text, " {");
   write_attributes(text, op);
+  if (op->kind != OP_SVD) {
+    write_random_sharding(text, program, results, true, op->kind);
+  }
   text_append(text, "} : (");
   write_values(text, op->operands, TYPES);
   text_append(text, ") -> (");
@@ -309,9 +313,9 @@ static void write_op(Text *text, const Op *op, int depth) {
   text_append(text, ")\n");
 }
 
-static void write_body(Text *text, const Region *region, int depth) {
+static void write_body(Text *text, const RandomProgram *program, const Region *region, int depth) {
   FOR_EACH (op, region->ops) {
-    write_op(text, op, depth);
+    write_op(text, program, op, depth);
   }
   text_append(text, "%*s%sreturn ", 2 * depth, "", depth > 1 ? "stablehlo." : "");
   write_values(text, region->results, NAMES);
@@ -322,15 +326,29 @@ static void write_body(Text *text, const Region *region, int depth) {
 
 void write_stablehlo(Text *text, const RandomProgram *program) {
   const Region *main = program->module->main;
+  if (program->partition_count > 1) {
+    text_append(text, "module attributes {mhlo.num_partitions = %d} {\n", program->partition_count);
+    write_mesh(text, program);
+  }
   text_append(text, "func.func @main(");
   for (int position = 0; position < main->parameters.count; position++) {
     text_append(text, position ? ", " : "");
     write_values(text, VALUES(main->parameters.items[position]), NAMES | TYPES);
-    text_append(text, program->arguments.items[position].is_donated ? " {jax.buffer_donor = true}" : "");
+    Argument argument = program->arguments.items[position];
+    text_append(text, argument.is_donated ? " {jax.buffer_donor = true" : " {");
+    write_random_sharding(text, program, VALUES(main->parameters.items[position]), false,
+                          hash_bytes(argument.bytes, shape_bytes(argument.shape), 0));
+    text_append(text, "}");
   }
   text_append(text, ") -> (");
-  write_values(text, main->results, TYPES);
+  FOR_EACH (result, main->results) {
+    text_append(text, result_position ? ", " : "");
+    write_values(text, VALUES(result), TYPES);
+    text_append(text, " {");
+    write_random_sharding(text, program, VALUES(result), false, result->op ? result->op->kind : 0);
+    text_append(text, "}");
+  }
   text_append(text, ") {\n");
-  write_body(text, main, 1);
-  text_append(text, "}\n");
+  write_body(text, program, main, 1);
+  text_append(text, program->partition_count > 1 ? "}\n}\n" : "}\n");
 }

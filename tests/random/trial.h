@@ -13,7 +13,7 @@ typedef struct {
 } Bench;
 
 // Close it also after a failure.
-Status bench_open(const char *platform, Bench *out_bench);
+Status bench_open(const char *platform, int device_count, Bench *out_bench);
 void bench_close(Bench *bench);
 
 // It also fails if the run changes an argument that it only borrows, or a second run gives other bits.
