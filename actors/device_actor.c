@@ -332,6 +332,8 @@ static void expire(DeviceActor *actor, Job *job) {
     cancel_between_items(actor, job, time_limit_error());
   } else if (job->stage == STAGE_LENT) {
     actor_tell(job->borrower, (Message){MESSAGE_RECALL, .subject = job});
+  } else if (stopping_extend_grace(job)) {
+    actor->earliest_deadline = smaller(actor->earliest_deadline, job->deadline);
   } else {
     cancel(actor, job, status_copy(job->stopping.reason));
   }
@@ -401,10 +403,10 @@ static void take_back_job(DeviceActor *actor, Job *job, Status status) {
     run_cancel(job->run, status_copy(job->failure));
   } else {
     run_pass_feed(job->run);
-    stopping_renew_grace(job);
-    actor->earliest_deadline = smaller(actor->earliest_deadline, job->deadline);
   }
   set_stage(actor, job, STAGE_WORKING);
+  stopping_renew_grace(job);
+  actor->earliest_deadline = smaller(actor->earliest_deadline, job->deadline);
 }
 
 // A failure ends the jobs that have waited. The next job tries again, as memory may have been freed by then.

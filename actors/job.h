@@ -56,6 +56,7 @@ typedef struct {
   _Atomic(Status) reason; // Set once, by the device actor, also while the job is lent.
   int passes_left;        // Feed ops that renew its grace.
   int64_t extra_bytes;    // That full outfeeds have let in.
+  int64_t first_turn;     // The run's, when its grace began.
 } Stopping;
 
 // It holds a reference to its future, its compilation and each of its buffers.

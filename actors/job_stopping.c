@@ -11,6 +11,7 @@ enum {
   // A run that never stops feeding out may add this much to full outfeeds, and one item more.
   MOST_EXTRA_BYTES = 256 << 20,
   LEAST_COUNTED_BYTES = 4096,
+  LEAST_GRACE_TURNS = 4,
 };
 
 static bool is_own_feed(const Job *job, int64_t channel) {
@@ -41,6 +42,14 @@ static bool stands_in_stream(const Job *job, Direction direction) {
   return feed->is_outfeed == (direction == TO_HOST) && job_is_streaming(job, direction, feed->channel);
 }
 
+// A lent run gets a new grace when it comes back.
+static void start_grace(Job *job) {
+  job->deadline = deadline_after(GRACE);
+  if (job->stage != STAGE_LENT) {
+    job->stopping.first_turn = run_count_turns(job->run);
+  }
+}
+
 bool stopping_begin(Job *job, Status reason) {
   bool is_under_way = job->run && !job->failure && job->stage != STAGE_ISSUED;
   if (!is_under_way || !job->stopping.answers_items || (job->member && member_failure(job->member))) {
@@ -51,7 +60,7 @@ bool stopping_begin(Job *job, Status reason) {
     return true;
   }
   job->stopping.reason = reason;
-  job->deadline = deadline_after(GRACE);
+  start_grace(job);
   if (job->stage == STAGE_LENT) {
     actor_tell(job->borrower, (Message){MESSAGE_QUEUE_CHANGED});
   }
@@ -64,8 +73,16 @@ bool stopping_begin(Job *job, Status reason) {
 void stopping_renew_grace(Job *job) {
   if (job->stopping.reason && job->stopping.passes_left > 0) {
     job->stopping.passes_left--;
-    job->deadline = deadline_after(GRACE);
+    start_grace(job);
   }
+}
+
+bool stopping_extend_grace(Job *job) {
+  if (run_may_hang(job->run) || run_count_turns(job->run) - job->stopping.first_turn >= LEAST_GRACE_TURNS) {
+    return false;
+  }
+  job->deadline = deadline_after(GRACE);
+  return true;
 }
 
 // With an item in hand, this infeed brings the rest of what the answer needs.

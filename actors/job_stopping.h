@@ -25,6 +25,10 @@ bool stopping_begin(Job *job, Status reason);
 // For a job that has come back from a feed actor.
 void stopping_renew_grace(Job *job);
 
+// For a job that is not lent, at the end of its grace. Gives it another if it has hardly looped, because
+// its steps are long or the machine is busy. Returns whether it did.
+bool stopping_extend_grace(Job *job);
+
 // ---- For a run that stands at a feed
 
 // Whether it is to end here.

@@ -25,3 +25,10 @@ cc_binary(
     copts = ["-Iapi"],
     deps = ["//api"],
 )
+
+cc_binary(
+    name = "stream",
+    srcs = ["stream.c"],
+    copts = ["-Iapi"],
+    deps = ["//api"],
+)

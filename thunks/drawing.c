@@ -83,7 +83,8 @@ static int draw_thunk_node(Drawing *drawing, const Thunk *thunk) {
                        text_string(&description));
   text_free(&description);
   FOR_EACH (slice, thunk->slices) {
-    if (!slice.written) {
+    // A library works in place on what has just been written for it.
+    if (!slice.written || (thunk->kind == THUNK_LIBRARY && !contents_of(drawing, slice)->was_read)) {
       draw_read(drawing, slice, node);
     }
   }

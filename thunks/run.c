@@ -36,8 +36,8 @@ struct Run {
   const Platform *platform;
   Stream *stream;
   Phase phase;
-  int position;    // Among the steps.
-  bool has_looped; // It has come back to a step.
+  int position;       // Among the steps.
+  int64_t turn_count; // How often it has come back to a step.
   Status failure;
   Event *fence;
   Allocation *temporary;
@@ -247,7 +247,7 @@ static bool begin_step(Run *run, const Step *step) {
     run->position++;
     return true;
   case STEP_JUMP:
-    run->has_looped |= step->targets.items[0] < run->position;
+    run->turn_count += step->targets.items[0] < run->position;
     run->position = step->targets.items[0];
     return true;
   case STEP_RESUMABLE:
@@ -297,7 +297,7 @@ static void issue_steps(Run *run) {
 }
 
 static void end_resumable(Run *run, const Step *step) {
-  run->has_looped |= signals_of(run)->control.unfinished;
+  run->turn_count += signals_of(run)->control.unfinished != 0;
   run->position += signals_of(run)->control.unfinished ? 0 : 1;
   signals_of(run)->control.unfinished = 0;
   const Step *stop = ports_find_stop(step, signals_of(run), &run->stopped_port);
@@ -445,7 +445,17 @@ Event *run_last_event(const Run *run) {
 }
 
 bool run_is_on_first_pass(const Run *run) {
-  return run->phase == PHASE_FENCED && !run->has_looped && !run->member && !run->ports;
+  return run->phase == PHASE_FENCED && run->turn_count == 0 && !run->member && !run->ports;
+}
+
+int64_t run_count_turns(const Run *run) {
+  return run->turn_count;
+}
+
+bool run_may_hang(const Run *run) {
+  const Step *step = is_over(run) ? NULL : current_step(run);
+  return run->member || !step || step->kind == STEP_INTERPRET ||
+         (step->kind == STEP_RESUMABLE && step->thunk->kind == THUNK_WHILE);
 }
 
 const Feed *run_feed(const Run *run) {

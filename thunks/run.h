@@ -90,6 +90,12 @@ Event *run_last_event(const Run *run);
 // Whether it waits for nothing but its stream, and has not yet come back to a step: it may well end soon.
 bool run_is_on_first_pass(const Run *run);
 
+// How often it has come back to a step, as a long loop does every few milliseconds.
+int64_t run_count_turns(const Run *run);
+
+// Whether only a cancel may end its work in flight: a graph's loop, the interpreter, or a wait for its gang.
+bool run_may_hang(const Run *run);
+
 // The feed at which the run stands. Valid until `run_pass_feed`.
 const Feed *run_feed(const Run *run);
 

@@ -283,6 +283,35 @@ TEST(a_handler_gets_an_answer_to_each_item_that_it_gives_even_if_it_is_slow) {
   }
 }
 
+static troupe_error *dawdle(void *context, const troupe_call *call) {
+  (void)context;
+  (void)call;
+  usleep(600 * 1000);
+  return NULL;
+}
+
+TEST(a_step_that_is_long_but_does_not_loop_is_answered) {
+  Source source = {0};
+  Echo echo = {open_runtime(0), .bytes = 8, .device_count = 1};
+  ASSERT_OK(troupe_register_function(echo.runtime, "dawdle", dawdle, NULL));
+  Text text = {0};
+  text_append(
+      &text, ECHO, 8,
+      "copy(number)\n"
+      "  pause = s32[] custom-call(number), custom_call_target=\"dawdle\", custom_call_has_side_effect=true",
+      1);
+  echo.program = compile(echo.runtime, text_string(&text));
+  text_free(&text);
+  start(&echo, (troupe_run_options){.feed_handler = serve_numbers, .feed_context = &source});
+  while (source.given == 0) {
+    usleep(50);
+  }
+  cancel(&echo, 0);
+  expect_end(&echo, "cancelled");
+  CU_ASSERT_EQUAL(source.answered, source.given);
+  tear_down(&echo);
+}
+
 static void stream_on_two_devices(const char *work, int factor) {
   Echo echo = set_up(8, work, 2);
   if (!echo.runtime) {
