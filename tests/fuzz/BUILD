@@ -30,7 +30,12 @@ cc_library(
     testonly = True,
     srcs = ["executable_fuzzer.c"],
     linkstatic = True,
-    deps = ["//tests/saved:inert"],
+    deps = [
+        "//actors",
+        "//base",
+        "//tests/saved:inert",
+        "//tests/saved:mutator",
+    ],
     alwayslink = True,
 )
 

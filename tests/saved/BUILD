@@ -15,6 +15,17 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "mutator",
+    testonly = True,
+    srcs = ["mutator.c"],
+    hdrs = ["mutator.h"],
+    deps = [
+        "//actors",
+        "//base",
+    ],
+)
+
 cc_test(
     name = "layouts_test",
     size = "small",
@@ -34,6 +45,7 @@ cc_test(
     data = glob(["programs/*"]),
     deps = [
         ":inert",
+        ":mutator",
         "//actors",
         "//base",
         "//tests/api:harness",

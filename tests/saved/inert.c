@@ -5,6 +5,7 @@
 #include "actors/saved_program.h"
 #include "base/memory.h"
 #include "device/cpu/cpu.h"
+#include "device/cuda/platform.h"
 
 enum { DEVICE_COUNT = 2, LARGEST_ALLOCATION = 16 << 20, TIME_LIMIT = 2 * 1000 * 1000 };
 
@@ -64,6 +65,7 @@ __attribute__((constructor)) static void register_inert(void) {
   platform.name = "inert";
   platform.open = open_device;
   platform.reserve = reserve;
+  platform.find_target = cuda_platform.find_target;
   platform.describe_compiler = describe_compiler;
   platform.compile = compile;
   platform.load_module = load_module;

@@ -1,5 +1,6 @@
 // The platform "inert" is a CPU whose kernels have no code and do nothing. So its saved executables are
-// small, and can be loaded and run whatever has been done to them.
+// small, and can be loaded and run whatever has been done to them. Its stand-ins are GPUs, as in
+// "inert:sm_90".
 #pragma once
 
 #include "api/troupe.h"

@@ -6,6 +6,7 @@
 #include "base/input_file.h"
 #include "tests/api/harness.h"
 #include "tests/saved/inert.h"
+#include "tests/saved/mutator.h"
 
 // Consumes the program.
 static Text serialise(troupe_program *program) {
@@ -122,17 +123,17 @@ TEST(every_cut_and_every_changed_byte_is_refused) {
   troupe_close(runtime);
 }
 
-// Skips the source, which only a migration reads.
-static void try_changes(troupe_runtime *runtime, Text *file, size_t source_size) {
+static void try_changes(troupe_runtime *runtime, const Text *file) {
+  enum { CHANGES = 500 };
   CU_ASSERT(inert_try_file(runtime, file->bytes, file->length));
-  int refused = 0;
-  for (size_t position = FILE_HEADER_BYTES + source_size; position < file->length; position++) {
-    char original = file->bytes[position];
-    file->bytes[position] = (char)(original + (position % 2 ? 2 : -2));
-    refused += !inert_try_file(runtime, file->bytes, file->length);
-    file->bytes[position] = original;
+  int accepted = 0;
+  for (unsigned seed = 0; seed < CHANGES; seed++) {
+    Text changed = {0};
+    mutate_saved_file(&changed, text_bytes(file), seed);
+    accepted += inert_try_file(runtime, changed.bytes, changed.length);
+    text_free(&changed);
   }
-  CU_ASSERT(refused > 0);
+  CU_ASSERT(accepted > 0 && accepted < CHANGES);
 }
 
 // tests/fuzz/run.sh goes further.
@@ -147,7 +148,7 @@ TEST(changes_under_a_valid_checksum_are_refused_or_harmless) {
     troupe_program *program = NULL;
     ASSERT_OK(troupe_compile(runtime, source.bytes.start, source.bytes.size, NULL, &program));
     Text file = serialise(program);
-    try_changes(runtime, &file, source.bytes.size);
+    try_changes(runtime, &file);
     text_free(&file);
     input_file_close(&source);
   }
