@@ -19,11 +19,6 @@ static Steps steps_of(const Plan *plan, const Step *launch) {
   return steps;
 }
 
-static int64_t touched_bytes(const Step *step, const Access *access) {
-  int64_t points = step->phase->domain.count * step->phase->inner.count;
-  return smaller(points, access->storage->count) * type_bytes(access->storage->type);
-}
-
 bool launch_starts_early(const Plan *plan, const Step *launch) {
   if (!plan_is_for_gpu(plan) || launch->parts.items[0]->has_loop) {
     return false;

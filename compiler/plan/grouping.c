@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/integers.h"
+#include "compiler/plan/costs.h"
 #include "compiler/plan/dependencies.h"
 #include "compiler/plan/riders.h"
 #include "compiler/plan/teams.h"
@@ -58,17 +59,17 @@ static void add_totals(Group *total, const Group *group) {
 
 // In nanoseconds, without the launch.
 static double group_time(const Plan *plan, const Group *group) {
-  enum { GPU_RATE = 60, GPU_PHASE_TIME = 200, CPU_RATE = 10, CPU_THREADS_TIME = 10000 };
+  enum { GPU_RATE = 60, GPU_PHASE_TIME = 200 };
   double processors = (double)smaller(group->batch, plan->target->processors);
   if (plan_is_for_gpu(plan)) {
     return group->work / GPU_RATE / processors + group->phases * GPU_PHASE_TIME;
   }
-  return fmin(group->work / CPU_RATE, group->work / CPU_RATE / processors + CPU_THREADS_TIME);
+  return fmin(group->work / CPU_VECTOR_RATE, group->work / CPU_VECTOR_RATE / processors + CPU_THREADS_TIME);
 }
 
 // Merging saves launches and traffic, but can leave too few teams to fill the device.
 static bool merge_pays(const Plan *plan, Groups groups, const Group *total) {
-  enum { LAUNCH_TIME = 1500, LONGEST_NARROW_KERNEL = 8000 };
+  enum { SAVED_LAUNCH_TIME = 1500, LONGEST_NARROW_KERNEL = 8000 };
   static const double TRAFFIC_SAVED = 1.3;
   double apart = 0;
   double longest = 0;
@@ -82,7 +83,7 @@ static bool merge_pays(const Plan *plan, Groups groups, const Group *total) {
     return false;
   }
   return total->terms <= MOST_TERMS && total->accesses <= MOST_ACCESSES &&
-         together <= TRAFFIC_SAVED * apart + LAUNCH_TIME;
+         together <= TRAFFIC_SAVED * apart + SAVED_LAUNCH_TIME;
 }
 
 // Merges a group with all those that its links reach at `level`, or with none.

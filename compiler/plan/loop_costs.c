@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "compiler/plan/batching.h"
+#include "compiler/plan/costs.h"
 #include "compiler/plan/feeds.h"
 #include "compiler/plan/teams.h"
 
@@ -12,12 +13,6 @@ static const double PROCESSOR_RATE = 150;
 static const double UNCACHED_PROCESSOR_RATE = 40;
 static const double BARRIER_TIMES[] = {
     [TEAM_WARP] = 45, [TEAM_BLOCK] = 55, [TEAM_CLUSTER] = 450, [TEAM_GRID] = 1100};
-static const double GPU_LAUNCH_TIME = 1800;
-static const double GPU_BRANCH_TIME = 4400;
-static const double CPU_SCALAR_RATE = 2;
-static const double CPU_VECTOR_RATE = 10;
-static const double CPU_LAUNCH_TIME = 60;
-static const double CPU_THREADS_TIME = 10e3;
 static const double ASSUMED_TRIPS = 50;
 static const double UNBROKEN_SLICES = 5; // A loop that is known to be this short is spared the checks.
 
@@ -63,7 +58,7 @@ static double thunk_time(const Plan *plan, const Phase *phase) {
   if (plan_is_for_gpu(plan)) {
     // Scalar and elementwise phases mostly ride along in other kernels.
     bool is_scalar = phase->domain.count * phase->inner.count == 1;
-    return (is_scalar || (phase->kind == PHASE_MAP && !phase->uses_coordinates) ? GPU_LAUNCH_TIME / 4
+    return (is_scalar || (phase->kind == PHASE_MAP && !phase->uses_coordinates) ? GPU_LAUNCH_TIME / 4.0
                                                                                 : GPU_LAUNCH_TIME) +
            phase_work(phase) / PROCESSOR_RATE / processors;
   }

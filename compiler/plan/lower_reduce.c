@@ -105,7 +105,7 @@ static bool reads_by_columns(Lowering *lowering) {
 static int64_t bytes_read(const Step *step) {
   int64_t bytes = 0;
   FOR_EACH (access, step->accesses) {
-    bytes += storage_bytes(access->storage);
+    bytes += touched_bytes(step, access);
   }
   return bytes;
 }

@@ -119,6 +119,11 @@ int tile_height(int64_t tiled_rows) {
   return (int)smaller(WARP_THREADS, power_of_two_at_least(tiled_rows));
 }
 
+int64_t touched_bytes(const Step *step, const Access *access) {
+  int64_t points = step->phase->domain.count * step->phase->inner.count;
+  return smaller(points, access->storage->count) * type_bytes(access->storage->type);
+}
+
 int64_t part_blocks(const Part *part) {
   if (part->tiled_rows) {
     int64_t matrices = part->batch / part->tiled_rows / part->tiled_columns;

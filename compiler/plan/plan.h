@@ -252,6 +252,9 @@ bool access_is_in_step(const Phase *phase, const Access *access);
 double phase_work(const Phase *phase);
 
 int tile_height(int64_t tiled_rows);
+// At most so much of its storage is touched by one of a phase's accesses.
+int64_t touched_bytes(const Step *step, const Access *access);
+
 int64_t part_blocks(const Part *part);
 int64_t part_stride(const Part *part, const Storage *storage);
 const char *team_name(TeamKind team);
