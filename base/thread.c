@@ -1,8 +1,11 @@
 #include "base/thread.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { STACK_BYTES = 16 << 20 };
@@ -28,12 +31,20 @@ void signals_block(sigset_t *out_earlier) {
   pthread_sigmask(SIG_BLOCK, &blocked, out_earlier);
 }
 
+// jemalloc crashes if it cannot map an arena when a thread first allocates.
+static bool has_room_for_thread(void) {
+  enum { ARENA_BYTES = 8 << 20 };
+  void *room =
+      mmap(NULL, STACK_BYTES + ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, STACK_BYTES + ARENA_BYTES) == 0;
+}
+
 Status thread_start(const char *name, void *(*function)(void *), void *context, pthread_t *out_thread) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, STACK_BYTES);
   leave_signals_to_host(&attributes);
-  int error = pthread_create(out_thread, &attributes, function, context);
+  int error = !has_room_for_thread() ? ENOMEM : pthread_create(out_thread, &attributes, function, context);
   pthread_attr_destroy(&attributes);
   if (error) {
     return status_error(STATUS_UNAVAILABLE, "cannot start the thread %s: %s", name, strerror(error));
@@ -46,20 +57,29 @@ static void *do_nothing(void *context) {
   return context;
 }
 
-// The caller's own set is no guide, as it may have kept itself off just these.
-Status thread_check_processors(const cpu_set_t *processors) {
+// Starts and joins a thread, and returns an error number. `processors` may be NULL.
+static int try_thread(const cpu_set_t *processors) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setaffinity_np(&attributes, sizeof *processors, processors);
+  if (processors) {
+    pthread_attr_setaffinity_np(&attributes, sizeof *processors, processors);
+  }
   leave_signals_to_host(&attributes);
   pthread_t thread;
   int error = pthread_create(&thread, &attributes, do_nothing, NULL);
   pthread_attr_destroy(&attributes);
-  if (error) {
-    return status_error(STATUS_INVALID_ARGUMENT, "no thread can run there: %s", strerror(error));
-  }
-  pthread_join(thread, NULL);
-  return NULL;
+  return error ? error : pthread_join(thread, NULL);
+}
+
+Status thread_check_room(void) {
+  int error = try_thread(NULL);
+  return error ? status_error(STATUS_UNAVAILABLE, "no thread can start: %s", strerror(error)) : NULL;
+}
+
+// The caller's own set is no guide, as it may have kept itself off just these.
+Status thread_check_processors(const cpu_set_t *processors) {
+  int error = try_thread(processors);
+  return error ? status_error(STATUS_INVALID_ARGUMENT, "no thread can run there: %s", strerror(error)) : NULL;
 }
 
 int processor_count(void) {

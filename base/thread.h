@@ -14,6 +14,9 @@ Status thread_start(const char *name, void *(*function)(void *), void *context, 
 // too. The caller gives the earlier mask back with `pthread_sigmask`.
 void signals_block(sigset_t *out_earlier);
 
+// Fails unless a library could now start a thread of the default size.
+Status thread_check_room(void);
+
 // Fails unless a thread can be kept to these processors.
 Status thread_check_processors(const cpu_set_t *processors);
 

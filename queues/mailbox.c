@@ -6,10 +6,14 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #include "base/integers.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "queues/waiting.h"
 
 enum { MOST_SOCKETS = 8192, CACHE_LINE = 64, ADDRESS_CAPACITY = 48 };
@@ -35,6 +39,32 @@ static Status zeromq_error(const char *action) {
   return status_error(STATUS_UNAVAILABLE, "cannot %s: %s", action, zmq_strerror(zmq_errno()));
 }
 
+static Status check_descriptors(int count) {
+  if (count == 0) {
+    return NULL;
+  }
+  int descriptor = eventfd(0, EFD_CLOEXEC);
+  if (descriptor < 0) {
+    return status_error(STATUS_UNAVAILABLE, "%s", strerror(errno));
+  }
+  Status status = check_descriptors(count - 1);
+  close(descriptor);
+  return status;
+}
+
+// A context's first socket starts its thread, and ZeroMQ aborts if it cannot have that or its descriptors.
+static Status start_context(void *context) {
+  enum { FIRST_DESCRIPTORS = 3 };
+  Status status = check_descriptors(FIRST_DESCRIPTORS);
+  TRY(status_context(status ? status : thread_check_room(), "cannot start ZeroMQ"));
+  void *socket = zmq_socket(context, ZMQ_PULL);
+  if (!socket) {
+    return zeromq_error("start ZeroMQ");
+  }
+  zmq_close(socket);
+  return NULL;
+}
+
 Status post_office_create(PostOffice **out_office) {
   void *context = zmq_ctx_new();
   if (!context) {
@@ -42,8 +72,14 @@ Status post_office_create(PostOffice **out_office) {
   }
   zmq_ctx_set(context, ZMQ_IO_THREADS, 0);
   zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
-  *out_office = memory_allocate(sizeof **out_office);
-  (*out_office)->context = context;
+  PostOffice *office = memory_allocate(sizeof *office);
+  office->context = context;
+  Status status = start_context(context);
+  if (status) {
+    post_office_destroy(office);
+    return status;
+  }
+  *out_office = office;
   return NULL;
 }
 

@@ -96,5 +96,7 @@ cc_test(
         ":usage",
         "//api:header",
         "//tests/support:test",
+        # For its search path, as the sanitizers' dlopen uses that of the program.
+        "@deps//:openblas",
     ],
 )

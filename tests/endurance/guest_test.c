@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "api/troupe.h"
@@ -40,11 +41,13 @@ static bool works(void *library, troupe_runtime *runtime) {
   troupe_buffer *argument = NULL;
   troupe_buffer *result = NULL;
   troupe_error *refusal = IN(library, troupe_compile)(runtime, SQUARE, sizeof SQUARE / 2, NULL, &program);
-  bool is_right =
-      refusal && !IN(library, troupe_compile)(runtime, SQUARE, strlen(SQUARE), NULL, &program) &&
-      !IN(library, troupe_upload)(IN(library, troupe_device_at)(runtime, 0), &array, &argument, NULL) &&
-      !IN(library, troupe_run)(program, NULL, &argument, 1, &result, 1, NULL) &&
-      !IN(library, troupe_download)(result, values, sizeof values, NULL) && values[0] == 12;
+  troupe_error *error = IN(library, troupe_compile)(runtime, SQUARE, strlen(SQUARE), NULL, &program);
+  troupe_device *device = IN(library, troupe_device_at)(runtime, 0);
+  error = error ? error : IN(library, troupe_upload)(device, &array, &argument, NULL);
+  error = error ? error : IN(library, troupe_run)(program, NULL, &argument, 1, &result, 1, NULL);
+  error = error ? error : IN(library, troupe_download)(result, values, sizeof values, NULL);
+  bool is_right = refusal && !error && values[0] == 12;
+  IN(library, troupe_error_free)(error);
   IN(library, troupe_error_free)(refusal);
   IN(library, troupe_buffer_free)(result);
   IN(library, troupe_buffer_free)(argument);
@@ -151,6 +154,28 @@ TEST(two_runtimes_are_independent) {
   IN(library, troupe_close)(first);
   CU_ASSERT(works(library, second));
   IN(library, troupe_close)(second);
+  dlclose(library);
+}
+
+TEST(it_survives_any_limit_on_descriptors) {
+  void *library = open_library();
+  CU_ASSERT(visit()); // Its libraries are then loaded.
+  struct rlimit original;
+  getrlimit(RLIMIT_NOFILE, &original);
+  bool has_worked = false;
+  int refusals = 0;
+  for (rlim_t limit = 0; !has_worked && limit < original.rlim_cur; limit++) {
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, original.rlim_max});
+    troupe_runtime *runtime = NULL;
+    troupe_error *error =
+        IN(library, troupe_open)(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "cpu"), &runtime);
+    has_worked = !error && works(library, runtime);
+    refusals += !has_worked;
+    IN(library, troupe_error_free)(error);
+    IN(library, troupe_close)(runtime);
+  }
+  setrlimit(RLIMIT_NOFILE, &original);
+  CU_ASSERT(has_worked && refusals > 0);
   dlclose(library);
 }
 

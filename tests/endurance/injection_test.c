@@ -149,14 +149,6 @@ static void try_scenarios(const Scenario *scenarios, FaultKind kind) {
   troupe_close(bystander);
 }
 
-// Thousands of trials cannot each run a compiler, or leave OpenBLAS's threads spinning.
-__attribute__((constructor)) static void keep_trials_quick(void) {
-  setenv("OPENBLAS_NUM_THREADS", "1", 1);
-  if (getenv("TEST_TMPDIR")) {
-    setenv("TROUPE_CACHE_DIR", getenv("TEST_TMPDIR"), 1);
-  }
-}
-
 TEST(any_allocation_may_fail) {
   try_scenarios(SCENARIOS, FAULT_ALLOCATION);
 }
@@ -183,5 +175,5 @@ TEST(anything_may_fail_while_kernels_are_built) {
     setenv("TROUPE_CACHE_DIR", "", 1);
     try_scenarios(COLD_SCENARIOS, kind);
   }
-  keep_trials_quick();
+  keep_scenes_quick();
 }

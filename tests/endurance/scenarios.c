@@ -1,5 +1,6 @@
 #include "tests/endurance/scenarios.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/dlpack.h"
@@ -12,6 +13,14 @@ static int32_t counting[LARGE];
 static int32_t received[LARGE];
 
 // ---- Scenes
+
+// Thousands of scenes cannot each run a compiler, or leave OpenBLAS's threads spinning.
+__attribute__((constructor)) void keep_scenes_quick(void) {
+  setenv("OPENBLAS_NUM_THREADS", "1", 1);
+  if (getenv("TEST_TMPDIR")) {
+    setenv("TROUPE_CACHE_DIR", getenv("TEST_TMPDIR"), 1);
+  }
+}
 
 static troupe_error *leave(void *context, const troupe_call *call) {
   (void)context;

@@ -30,6 +30,9 @@ extern const Scenario SCENARIOS[];
 extern const Scenario HUGE_SCENARIOS[]; // Their program has 20 MB of constants.
 extern const Scenario COLD_SCENARIOS[]; // Their program is quick to build.
 
+// Sets the environment. It is called when the program starts.
+void keep_scenes_quick(void);
+
 Status scene_open(Scene *scene, const char *platform, const Scenario *scenario);
 
 // Ends the work that a scenario has left, and frees its handles, so that it can act again.

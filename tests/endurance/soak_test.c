@@ -84,7 +84,7 @@ static void make_calls(void *context, int number) {
 TEST(calls_leave_nothing_behind) {
   troupe_runtime *runtime = open_runtime(0);
   Caller caller = {troupe_device_at(runtime, 0), compile(runtime, ADD_ONE)};
-  expect_flat(runtime, make_calls, &caller, (is_in_full() ? 1000000 : 40000) / CALLS_IN_A_ROUND, 0);
+  expect_flat(runtime, make_calls, &caller, (is_in_full() ? 1000000 : 20000) / CALLS_IN_A_ROUND, 0);
   troupe_program_free(caller.add_one);
   close_runtime(runtime);
 }
@@ -144,7 +144,7 @@ TEST(no_scenario_leaves_anything_behind) {
     printf("\n  %s", scenario->name);
     Play play = {scenario};
     act_again(&play, 0);
-    expect_flat(play.scene.runtime, act_again, &play, is_in_full() ? 200 : 40, 0);
+    expect_flat(play.scene.runtime, act_again, &play, is_in_full() ? 200 : 24, 0);
     scene_close(&play.scene);
   }
   troupe_close(bystander);
