@@ -58,6 +58,8 @@ struct Gang {
   void *context;
   pthread_mutex_t lock;
   pthread_cond_t woken;
+  const Exchange *shown_exchange;
+  const void **shown_pieces;
   _Atomic(Status) failure;  // It is set under the lock.
   atomic_int sleeper_count; // Of the members that are waiting. It changes under the lock.
   int waiting_count;        // Of those of them that are at exchanges. Likewise.
@@ -85,6 +87,12 @@ Gang *gang_create(int size, Conference *conference, GangAlarm *alarm, void *cont
 
 Member *gang_member(Gang *gang, int number) {
   return &gang->members[number];
+}
+
+void gang_show_pieces(Gang *gang, const Exchange *exchange, const void *const *pieces) {
+  size_t size = sizeof *pieces * (size_t)gang->size;
+  gang->shown_exchange = exchange;
+  gang->shown_pieces = (const void **)memcpy(memory_allocate(size), (const void *)pieces, size);
 }
 
 int member_number(const Member *member) {
@@ -124,6 +132,7 @@ void gang_destroy(Gang *gang) {
     memory_free((void *)member->own_events.items);
     memory_free((void *)member->awaited_events.items);
   }
+  memory_free((void *)gang->shown_pieces);
   conference_destroy(gang->conference);
   status_free(gang->failure);
   memory_free(gang);
@@ -410,18 +419,25 @@ static bool correspond(Member *member, const Trade *trade, LetterKind kind) {
 }
 
 bool member_find_rows(Member *member, const Trade *trade, void **out_rows) {
-  if (!correspond(member, trade, LETTER_OFFER)) {
+  const Gang *gang = member->gang;
+  const Exchange *exchange = trade->exchange;
+  bool is_shown = exchange == gang->shown_exchange;
+  if (!is_shown && !correspond(member, trade, LETTER_OFFER)) {
     return false;
   }
-  const Exchange *exchange = trade->exchange;
   int64_t offset = exchange->pieces.items[member->number] * trade->row_bytes;
-  const Letter *offer = member->opened.items;
+  int foreign_count = 0;
   for (int64_t row = 0; out_rows && row < exchange->width; row++) {
-    bool is_own = exchange_source(exchange, member->number, row) == member->number;
-    out_rows[row] = (char *)(is_own ? trade->pieces : offer++->pieces) + offset;
+    int source = exchange_source(exchange, member->number, row);
+    const void *pieces = trade->pieces;
+    if (source != member->number) {
+      pieces = is_shown ? gang->shown_pieces[source] : member->opened.items[foreign_count].pieces;
+      foreign_count++;
+    }
+    out_rows[row] = (char *)pieces + offset;
   }
   if (trade->stream) {
-    trade->stream->device->bytes_received += member->opened.count * trade->row_bytes;
+    trade->stream->device->bytes_received += foreign_count * trade->row_bytes;
   }
   return true;
 }

@@ -20,6 +20,10 @@ Gang *gang_create(int size, Conference *conference, GangAlarm *alarm, void *cont
 Member *gang_member(Gang *gang, int number);
 void gang_destroy(Gang *gang);
 
+// For a gang that has not started. Tells it where each member's pieces of one exchange are, which must be
+// ready and stay until the gang is destroyed. No member then waits for another at that exchange.
+void gang_show_pieces(Gang *gang, const Exchange *exchange, const void *const *pieces);
+
 int member_number(const Member *member);
 Conference *member_conference(const Member *member);
 
