@@ -69,12 +69,11 @@ static void destroy_station(Station *station) {
   status_free(station->fault);
 }
 
-Status runtime_open(const char *platform_name, int device_count, const LatencySettings *settings,
-                    Runtime **out_runtime) {
+Status runtime_open(DeviceChoice choice, const LatencySettings *settings, Runtime **out_runtime) {
   Devices devices = {0};
   sigset_t signals;
   signals_block(&signals); // A GPU's driver starts threads.
-  Status status = devices_open(platform_name, device_count, &devices);
+  Status status = devices_open_chosen(choice, &devices);
   pthread_sigmask(SIG_SETMASK, &signals, NULL);
   TRY(status);
   PostOffice *office;

@@ -74,9 +74,7 @@ struct troupe_runtime {
   atomic_int scheduled_jobs; // The unfinished ones that have been sent to the scheduler.
 };
 
-// The platform and count are as for `devices_open`.
-Status runtime_open(const char *platform_name, int device_count, const LatencySettings *settings,
-                    Runtime **out_runtime);
+Status runtime_open(DeviceChoice choice, const LatencySettings *settings, Runtime **out_runtime);
 
 // Applies the settings to an actor that has not started.
 void runtime_tune_actor(const Station *station, Actor *actor);

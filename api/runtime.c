@@ -57,6 +57,9 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
   int device_count = 0;
   TRY(choose_device_count(settings.device_count, &device_count));
   const char *platform = settings.platform ? settings.platform : read_variable("TROUPE_PLATFORM");
+  if (settings.chosen_device_count < 0 || (settings.chosen_device_count > 0 && !settings.chosen_devices)) {
+    return status_error(STATUS_INVALID_ARGUMENT, "the chosen devices are NULL, or their count is negative");
+  }
   LatencySettings latency;
   TRY(read_latency_settings(&settings, &latency));
   MemoryPolicy policy;
@@ -67,7 +70,9 @@ troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime 
   WorldSettings world;
   TRY(read_world_settings(&settings, &world));
   Runtime *runtime;
-  TRY(runtime_open(platform, device_count, &latency, &runtime));
+  TRY(runtime_open(
+      (DeviceChoice){platform, device_count, settings.chosen_devices, settings.chosen_device_count}, &latency,
+      &runtime));
   Status status = world_join(&world, runtime->devices, &runtime->world);
   status = status ? status : debugging_start(runtime, debugging);
   if (status) {

@@ -201,8 +201,11 @@ typedef struct {
   int process_index;
   int process_count;
   troupe_store store;
-  // The longest wait for another process. By default $TROUPE_PEER_TIMEOUT seconds, else 300.
+  // The longest wait for a peer. By default $TROUPE_PEER_TIMEOUT seconds, else 300.
   int64_t peer_timeout;
+  // Opens only these of the devices, by their indices, as when several processes share a host's cards.
+  const int *chosen_devices;
+  int chosen_device_count;
 } troupe_runtime_options;
 
 troupe_error *troupe_open(const troupe_runtime_options *options, troupe_runtime **out_runtime);

@@ -86,31 +86,53 @@ static Status add_stand_ins(const Platform *platform, const char *target, int co
   return NULL;
 }
 
-static Status add_devices(const Platform *platform, int count, bool with_cpu, Devices *devices) {
+static Status check_indices(DeviceChoice choice, int count) {
+  for (int position = 0; position < choice.index_count; position++) {
+    int index = choice.indices[position];
+    if (index < 0 || index >= count) {
+      return status_error(STATUS_INVALID_ARGUMENT, "there is no device %d among its %d", index, count);
+    }
+    for (int earlier = 0; earlier < position; earlier++) {
+      if (choice.indices[earlier] == index) {
+        return status_error(STATUS_INVALID_ARGUMENT, "device %d is chosen twice", index);
+      }
+    }
+  }
+  return NULL;
+}
+
+static Status add_devices(const Platform *platform, DeviceChoice choice, bool with_cpu, Devices *devices) {
   int natural_count = 0;
   TRY(platform->count(&natural_count));
-  count = count ? count : natural_count;
-  while (devices->count < count) {
-    TRY(add_device(platform, devices->count, count, devices));
+  int count = choice.count ? choice.count : natural_count;
+  TRY(check_indices(choice, count));
+  bool has_indices = choice.index_count > 0;
+  while (devices->count < (has_indices ? choice.index_count : count)) {
+    TRY(add_device(platform, has_indices ? choice.indices[devices->count] : devices->count, count, devices));
   }
   return with_cpu ? add_device(&cpu_platform, 0, 1, devices) : NULL;
 }
 
 Status devices_open(const char *platform_name, int count, Devices *out_devices) {
+  return devices_open_chosen((DeviceChoice){platform_name, count}, out_devices);
+}
+
+Status devices_open_chosen(DeviceChoice choice, Devices *out_devices) {
+  int count = choice.count;
   *out_devices = (Devices){0};
   if (count < 0 || count > MOST_DEVICES) {
     return status_error(STATUS_INVALID_ARGUMENT, "%d devices are asked for; the limit is %d", count,
                         MOST_DEVICES);
   }
   const Platform *platform = NULL;
-  const char *name = platform_name ? platform_name : best_platform()->name;
+  const char *name = choice.platform_name ? choice.platform_name : best_platform()->name;
   const char *rest = name + strcspn(name, ",:");
   TRY(find_platform(name, (int)(rest - name), &platform));
   if (*rest == ',' && strcmp(rest, ",cpu") != 0) {
     return status_error(STATUS_INVALID_ARGUMENT, "only cpu can join another platform, not \"%s\"", rest + 1);
   }
   Status status = *rest == ':' ? add_stand_ins(platform, rest + 1, count, out_devices)
-                               : add_devices(platform, count, *rest == ',', out_devices);
+                               : add_devices(platform, choice, *rest == ',', out_devices);
   if (status) {
     devices_close(out_devices);
   }

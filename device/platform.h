@@ -173,6 +173,16 @@ typedef VECTOR(Device *) Devices;
 // follows the others. With a target after a name, as in "cuda:sm_90", the devices are stand-ins.
 Status devices_open(const char *platform_name, int count, Devices *out_devices);
 
+// What `devices_open` takes. With indices, only those of the platform's devices are opened.
+typedef struct {
+  const char *platform_name;
+  int count;
+  const int *indices;
+  int index_count;
+} DeviceChoice;
+
+Status devices_open_chosen(DeviceChoice choice, Devices *out_devices);
+
 // Everything made on them must have been destroyed or freed.
 void devices_close(Devices *devices);
 

@@ -54,23 +54,33 @@ static troupe_error *get(void *context, const char *key, int64_t timeout, char *
   return NULL;
 }
 
-// 0 if it is absent.
-static int integer_option(const ClientCreation *creation, const char *name) {
+// An absent one is all zeros.
+static NamedValue find_option(const ClientCreation *creation, const char *name, int kind) {
   for (size_t position = 0; position < creation->option_count; position++) {
-    const NamedValue *option = &creation->options[position];
-    if (option->kind == VALUE_INTEGER && option->name_length == strlen(name) &&
-        memcmp(option->name, name, option->name_length) == 0) {
-      return (int)option->integer;
+    NamedValue option = creation->options[position];
+    if (option.kind == kind && option.name_length == strlen(name) &&
+        memcmp(option.name, name, option.name_length) == 0) {
+      return option;
     }
   }
-  return 0;
+  return (NamedValue){0};
+}
+
+static void choose_devices(Arena *arena, NamedValue visible, troupe_runtime_options *options) {
+  int *indices = ARENA_NEW(arena, int, (int64_t)visible.count);
+  for (size_t position = 0; position < visible.count; position++) {
+    indices[position] = (int)visible.integers[position];
+  }
+  options->chosen_devices = indices;
+  options->chosen_device_count = (int)visible.count;
 }
 
 troupe_runtime_options options_for_processes(Arena *arena, const ClientCreation *creation) {
   static atomic_int client_count;
-  troupe_runtime_options options =
-      TROUPE_OPTIONS(troupe_runtime_options, .process_index = integer_option(creation, "node_id"),
-                     .process_count = integer_option(creation, "num_nodes"));
+  troupe_runtime_options options = TROUPE_OPTIONS(
+      troupe_runtime_options, .process_index = (int)find_option(creation, "node_id", VALUE_INTEGER).integer,
+      .process_count = (int)find_option(creation, "num_nodes", VALUE_INTEGER).integer);
+  choose_devices(arena, find_option(creation, "visible_devices", VALUE_INTEGER_LIST), &options);
   if (creation->store.get && creation->store.put) {
     ClientStore store = {creation->store, client_count++};
     options.store = (troupe_store){put, get, arena_copy(arena, &store, sizeof store)};

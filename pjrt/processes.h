@@ -4,5 +4,5 @@
 #include "base/arena.h"
 #include "pjrt/abi.h"
 
-// The options' store lives in the arena.
+// What the options point to is in the arena.
 troupe_runtime_options options_for_processes(Arena *arena, const ClientCreation *creation);

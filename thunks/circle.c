@@ -35,6 +35,7 @@ typedef struct {
 
   // These are its thread's.
   Endpoint *endpoint;
+  bool is_connecting;
   int generation;     // The endpoint's.
   int64_t wait_began; // Of the present wait for peers.
 } Line;
@@ -64,7 +65,10 @@ struct Conference {
 
 Circle *circle_create(Device *const *devices, int size, const Rendezvous *rendezvous) {
   Circle *circle = memory_allocate(sizeof *circle + sizeof(Line) * (size_t)size);
-  *circle = (Circle){.timeout = INT64_MAX, .size = size, .lock = PTHREAD_MUTEX_INITIALIZER};
+  *circle = (Circle){.store = rendezvous->store,
+                     .timeout = rendezvous->timeout,
+                     .size = size,
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
   for (int rank = 0; rank < size; rank++) {
     circle->lines[rank] = (Line){circle, rank, devices[rank], .news = PTHREAD_COND_INITIALIZER,
                                  .wanted_generation = NO_GENERATION};
@@ -74,11 +78,7 @@ Circle *circle_create(Device *const *devices, int size, const Rendezvous *rendez
       circle->spans_processes = true;
     }
   }
-  if (circle->spans_processes) {
-    circle->store = rendezvous->store;
-    circle->timeout = rendezvous->timeout;
-    snprintf(circle->key, sizeof circle->key, "%s", rendezvous->key);
-  }
+  snprintf(circle->key, sizeof circle->key, "%s", rendezvous->key);
   return circle;
 }
 
@@ -123,10 +123,12 @@ void circle_destroy(Circle *circle) {
 
 static Status check_time(const Line *line) {
   int64_t timeout = line->circle->timeout;
-  if (clock_nanoseconds() - line->wait_began < timeout) {
+  // In one process, a device that has not come to connect is only waiting for its arguments or its program.
+  bool may_wait = line->is_connecting && !line->circle->spans_processes;
+  if (may_wait || clock_nanoseconds() - line->wait_began < timeout) {
     return NULL;
   }
-  return status_error(STATUS_TIMED_OUT, "another process has not reached a collective within %g s",
+  return status_error(STATUS_TIMED_OUT, "a peer has not reached a collective within %g s",
                       (double)timeout / NANOSECONDS_PER_SECOND);
 }
 
@@ -278,7 +280,9 @@ static bool take_turn(Line *line) {
     do_unlocked(line, abandon);
   } else if (!line->endpoint && is_wanted && !circle->is_closing) {
     line->generation = circle->generation;
+    line->is_connecting = true;
     do_unlocked(line, connect_line);
+    line->is_connecting = false;
   } else if (line->collective) {
     // After a failure the stream is given back on a later turn, once the endpoint has let go of it.
     line->has_work_in_flight = is_wanted;

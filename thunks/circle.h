@@ -14,9 +14,8 @@ typedef struct Circle Circle;
 // One call's use of a circle. A device takes part in one at a time.
 typedef struct Conference Conference;
 
-// For a circle that spans processes.
 typedef struct {
-  Store store;
+  Store store;     // For a circle that spans processes.
   const char *key; // Under which its ticket goes.
   int64_t timeout; // The longest wait for a peer.
 } Rendezvous;

@@ -149,6 +149,7 @@ cc_test(
     )
     for topic in [
         "collective",
+        "graph_stress",
         "process",
     ]
 ]

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/vector.h"
 #include "tests/api/harness.h"
+#include "tests/api/unequal_platform.h"
 
 enum { PROCESSES = 2, DEVICES_EACH = 2, SIZE = 4, MOST_ENTRIES = 16, TEXT_CAPACITY = 512 };
 
@@ -151,6 +152,21 @@ TEST(each_process_knows_the_devices_of_all) {
   troupe_buffer *results[SIZE];
   ASSERT_FAILS_WITH(start_part(0, SUM, IN_ORDER, results), "only whole cards reach other processes");
   close_job();
+}
+
+TEST(a_process_may_open_only_some_devices) {
+  troupe_runtime_options options =
+      TROUPE_OPTIONS(troupe_runtime_options, .platform = "unequal", .device_count = 4,
+                     .chosen_devices = (int[]){3, 3, 4}, .chosen_device_count = 1);
+  troupe_runtime *runtime;
+  ASSERT_OK(troupe_open(&options, &runtime));
+  CU_ASSERT_EQUAL(troupe_device_count(runtime), 1);
+  CU_ASSERT_EQUAL(troupe_device_describe(troupe_device_at(runtime, 0))->memory_bytes, SMALL_MEMORY_BYTES);
+  close_runtime(runtime);
+  options.chosen_device_count = 2;
+  ASSERT_FAILS_WITH(troupe_open(&options, &runtime), "device 3 is chosen twice");
+  options.chosen_devices++;
+  ASSERT_FAILS_WITH(troupe_open(&options, &runtime), "there is no device 4 among its 4");
 }
 
 TEST(every_kind_of_collective_crosses_processes) {

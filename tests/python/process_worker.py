@@ -104,10 +104,12 @@ def main(index, port, fate):
     if plugin := os.environ.get("TROUPE_TEST_PLUGIN"):
         _library.PATH = Path(plugin)
     address = f"127.0.0.1:{port}"
-    jax.distributed.initialize(address, 2, index, coordinator_bind_address=address)
+    own_devices = [2 * index, 2 * index + 1] if plugin else [0]
+    jax.distributed.initialize(address, 2, index, own_devices, coordinator_bind_address=address)
     jax.config.update("jax_default_matmul_precision", "highest")
     assert (jax.default_backend(), jax.process_index(), jax.process_count()) == ("troupe", index, 2)
     assert jax.local_devices() == [device for device in jax.devices() if device.process_index == index]
+    assert jax.device_count() == 2 * len(own_devices)
     mesh = Mesh(jax.devices(), ("batch",))
     call = check_collectives(mesh)
     if fate == "ends":

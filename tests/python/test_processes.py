@@ -17,12 +17,12 @@ def variables(request, root):
     if request.param == "sockets":
         subprocess.run([root / "dev", "bazel", "build", "//tests/api:libtroupe_pjrt.so"], check=True)
         plugin = (root / "bazel-bin/tests/api/libtroupe_pjrt.so").resolve()
-        return {"TROUPE_TEST_PLUGIN": str(plugin), "TROUPE_PLATFORM": "networked", "TROUPE_DEVICE_COUNT": "2"}
+        return {"TROUPE_TEST_PLUGIN": str(plugin), "TROUPE_PLATFORM": "networked", "TROUPE_DEVICE_COUNT": "4"}
     import jax
 
     if "on gpu" not in jax.devices()[0].client.platform_version:
         pytest.skip("needs a GPU")
-    return {"TROUPE_DEVICE_COUNT": "1", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
+    return {"TROUPE_DEVICE_COUNT": "", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
 
 
 @pytest.fixture

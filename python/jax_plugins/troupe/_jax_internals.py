@@ -50,8 +50,18 @@ def is_requested() -> bool:
     return PLATFORM in (config.jax_platforms.value or "").split(",")
 
 
+def _client_options() -> dict[str, Any]:
+    """`jax.distributed.initialize` leaves its `local_device_ids` in this setting."""
+    visible = xla_bridge.CUDA_VISIBLE_DEVICES.value
+    if visible == "all" or not jax.distributed.is_initialized():
+        return {}
+    return {"visible_devices": [int(index) for index in visible.split(",")]}
+
+
 def register_backend(library: Path) -> None:
-    xla_bridge.register_plugin(PLATFORM, priority=_PRIORITY, library_path=str(library))
+    xla_bridge.register_plugin(
+        PLATFORM, priority=_PRIORITY, library_path=str(library), options=_client_options
+    )
     # Those who have not asked for Troupe should hear nothing of it. For those who have, JAX still raises.
     factories = xla_bridge._backend_factories
     factories[PLATFORM] = dataclasses.replace(factories[PLATFORM], fail_quietly=True, experimental=False)
