@@ -142,6 +142,8 @@ def add_at(table: jax.Array, places: jax.Array, updates: jax.Array) -> jax.Array
 def scatters() -> Iterator[Case]:
     for table, picks in [
         ((MILLIONS,), MILLIONS),
+        ((200_000,), MILLIONS),
+        ((10_000,), MILLIONS),
         ((1000,), MILLIONS),
         ((50_000, 768), 16384),
         ((100, 3), 1 << 20),

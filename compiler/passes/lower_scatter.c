@@ -1,6 +1,7 @@
 // Leaves each scatter in a form that gives the same bits on every run. A window that is partly out of range
 // is dropped whole.
 #include "base/integers.h"
+#include "compiler/passes/binned_sums.h"
 #include "compiler/passes/lowering.h"
 #include "compiler/passes/passes.h"
 
@@ -281,15 +282,20 @@ static void sort_rows(Rewriter *rewriter, KeyedScatter *keyed) {
   }
 }
 
+static Value *scatter_elements(Rewriter *rewriter, OpKind combiner, Value *table, Value *places,
+                               Value *updates) {
+  return build_with_region(rewriter, OP_SCATTER, VALUES(table, as_column(rewriter->builder, places), updates),
+                           (Attributes){.indexing = row_indexing(rewriter->arena, 1, 0)},
+                           build_combiner(rewriter->builder, combiner, table->shape.type))
+      .items[0];
+}
+
 // Finds the last row for each key by a scatter of row numbers, and puts the others' keys out of range.
 static void keep_last_of_each_key(Rewriter *rewriter, KeyedScatter *keyed) {
   Builder *builder = rewriter->builder;
   Value *rows = number_rows(builder, keyed->keys);
   Value *none = build_integer(builder, shape_of(rows->shape.type, INTEGERS(keyed->key_count)), -1);
-  Value *last = build_with_region(rewriter, OP_SCATTER, VALUES(none, as_column(builder, keyed->keys), rows),
-                                  (Attributes){.indexing = row_indexing(rewriter->arena, 1, 0)},
-                                  build_combiner(builder, OP_MAXIMUM, rows->shape.type))
-                    .items[0];
+  Value *last = scatter_elements(rewriter, OP_MAXIMUM, none, keyed->keys, rows);
   Value *is_last = build_compare(builder, COMPARE_EQ, take_rows(rewriter, last, keyed->keys), rows);
   keyed->keys = build_select(builder, is_last, keyed->keys,
                              build_integer(builder, keyed->keys->shape, keyed->key_count));
@@ -339,21 +345,52 @@ static bool is_worth_sorting(const Rewriter *rewriter, int64_t index_count) {
   return rewriter->target->kind == TARGET_GPU && index_count > MOST_SERIAL_INDICES;
 }
 
+// Bins cost time and memory for each key, and with few keys the atomic additions would wait for each other.
+static bool suits_bins(const Scatter *scatter, const KeyedScatter *keyed) {
+  enum { FEWEST_KEYS = 2048, FEWEST_TERMS_PER_KEY = 16 };
+  const Value *terms = keyed->updates.items[0];
+  return scatter->rewriter->target->kind == TARGET_GPU && !scatter->indexing->indices_are_sorted &&
+         combiner_kind(scatter->op->regions.items[0]) == OP_ADD && terms->shape.type == TYPE_F32 &&
+         terms->shape.rank == 1 && keyed->key_count >= FEWEST_KEYS &&
+         count_of(terms) >= FEWEST_TERMS_PER_KEY * keyed->key_count && count_of(terms) <= MOST_BINNED_TERMS;
+}
+
+static Values add_in_bins(Rewriter *rewriter, const KeyedScatter *keyed) {
+  Builder *builder = rewriter->builder;
+  BinnedTerms terms = build_binned_terms(builder, keyed->updates.items[0]);
+  Value *places =
+      build_binary(builder, OP_ADD, build_with_integer(builder, OP_MULTIPLY, keyed->keys, SUM_BINS),
+                   build_convert(builder, terms.bins, keyed->keys->shape.type));
+  Value *empty = build_integer(builder, shape_of(TYPE_U64, INTEGERS(keyed->key_count * SUM_BINS)), 0);
+  Value *sums = scatter_elements(rewriter, OP_ADD, empty, places, terms.amounts);
+  Values results = values_make(rewriter, 1);
+  results.items[0] = build_sum_of_bins(builder, keyed->inputs.items[0],
+                                       build_reshape(builder, sums, INTEGERS(keyed->key_count, SUM_BINS)));
+  return results;
+}
+
+static Values scatter_rows(const Scatter *scatter, KeyedScatter *keyed) {
+  Rewriter *rewriter = scatter->rewriter;
+  Arena *arena = rewriter->arena;
+  Indexing indexing = row_indexing(arena, keyed->inputs.items[0]->shape.rank, keyed->dimension);
+  if (is_worth_sorting(rewriter, count_of(keyed->keys))) {
+    group_collisions(scatter, keyed, &indexing);
+  }
+  Values operands =
+      values_join(arena, values_join(arena, keyed->inputs, VALUES(as_column(rewriter->builder, keyed->keys))),
+                  keyed->updates);
+  Values results = build_with_region(rewriter, OP_SCATTER, operands, (Attributes){.indexing = indexing},
+                                     scatter->op->regions.items[0]);
+  facts_of(rewriter, results.items[0])->is_final = true;
+  return results;
+}
+
 static Values scatter_by_keys(const Scatter *scatter) {
   Rewriter *rewriter = scatter->rewriter;
   Arena *arena = rewriter->arena;
   Builder *builder = rewriter->builder;
   KeyedScatter keyed = key_scatter(scatter);
-  Indexing indexing = row_indexing(arena, keyed.inputs.items[0]->shape.rank, keyed.dimension);
-  if (is_worth_sorting(rewriter, count_of(keyed.keys))) {
-    group_collisions(scatter, &keyed, &indexing);
-  }
-  Values operands = values_join(
-      rewriter->arena, values_join(rewriter->arena, keyed.inputs, VALUES(as_column(builder, keyed.keys))),
-      keyed.updates);
-  Values merged = build_with_region(rewriter, OP_SCATTER, operands, (Attributes){.indexing = indexing},
-                                    scatter->op->regions.items[0]);
-  facts_of(rewriter, merged.items[0])->is_final = true;
+  Values merged = suits_bins(scatter, &keyed) ? add_in_bins(rewriter, &keyed) : scatter_rows(scatter, &keyed);
   Integers sizes = list_pick(arena, shape_sizes(result_shape(scatter->op)), keyed.order);
   Values results = values_make(rewriter, merged.count);
   for (int position = 0; position < results.count; position++) {

@@ -122,3 +122,32 @@ def test_results_agree(program, platform, name):
     made.check(platform)
     if platform == "shim":
         assert words in made.plan(platform)
+
+
+def test_binned_sums_round_once_and_keep_special_values(program, platform):
+    if platform == "cpu":
+        pytest.skip("the CPU adds in order")
+    random = np.random.default_rng(0)
+    keys = random.integers(-9, 2060, 40000, dtype=np.int32)
+    scales = 2.0 ** np.linspace(-149, 110, 2069).round()
+    terms = (random.integers(-(2**12), 2**12, keys.size) * scales[keys + 9]).astype(np.float32)
+    table = np.full(2048, -0.0, np.float32)
+    table[100::2] = terms[:974]
+    specials = [[], [-0.0], [0.0], [1, -1], [np.inf, 1], [-np.inf], [np.inf, -np.inf], [np.nan], [3e38, 3e38]]
+    keys[(keys >= 0) & (keys < len(specials))] = 2048
+    special_keys = [key for key, values in enumerate(specials) for _ in values]
+    keys[: len(special_keys)] = special_keys
+    terms[: len(special_keys)] = np.concatenate(specials)
+    expected = table.astype(np.float64)
+    inside = (keys >= 0) & (keys < table.size)
+    with np.errstate(all="ignore"):
+        np.add.at(expected, keys[inside], terms[inside])
+        expected = expected.astype(np.float32)
+
+    def add(table, keys, terms):
+        sums = table.at[keys].add(terms, wrap_negative_indices=False)
+        return jnp.where(jnp.isnan(sums), -1, exactly(sums))
+
+    made = program(add, table, keys, terms)
+    made.check(platform, [np.where(np.isnan(expected), -1, expected.view(np.int32))])
+    assert "reduce [2048] [36]" in made.plan(platform)
