@@ -63,10 +63,14 @@ static Terms shifted_elements(Lowering *lowering, const Lines *lines, const Inde
 
 // Starts a scan of the first chunks of each line, and returns the position of its elements.
 static const Index *begin_scan(Lowering *lowering, const Lines *lines, Chunking chunking, int64_t chunks) {
+  enum { SHUFFLE_WEIGHT = 10, STRIDED_WEIGHT = 80 };
   Phase *phase = phase_begin(lowering, PHASE_SCAN, LINE_RANK,
                              (int64_t[]){lines->sizes[OUTER], chunks, lines->sizes[INNER]});
   phase->inner = axes_make(lowering->plan, 1, &chunking.length);
   phase->lanes = chunking.lanes;
+  if (chunking.lanes > 1) {
+    phase->weight += lines->sizes[INNER] > 1 ? STRIDED_WEIGHT : SHUFFLE_WEIGHT;
+  }
   phase->run_length = lines->sizes[ALONG];
   const Index **at = phase->domain.variables;
   const Index *along = index_add_scaled(lowering->indices, phase->inner.flat, at[ALONG], chunking.length);

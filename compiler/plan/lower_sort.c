@@ -58,26 +58,36 @@ static Storage **sort_by_merging(Lowering *lowering, Lines rows) {
 
 typedef enum { BY_MERGING, BY_COUNTING, BY_DIGITS } Method;
 
-static Method choose_method(const Lowering *lowering, const SortKey *key, int64_t length) {
-  enum { LONGEST_COUNTED = 128, LONGEST_MERGED_IN_LOOP = 4096 };
+static Method choose_method(const Lowering *lowering, const SortKey *key, const Lines *rows) {
+  enum { LONGEST_COUNTED = 128, LONGEST_MERGED_IN_LOOP = 4096, FREE_COMPARISONS = 64 };
+  int64_t length = rows->sizes[ALONG];
   if (!key->region || length >= LONGEST_KEYED_ROW) {
     return BY_MERGING;
   }
   if (length <= LONGEST_COUNTED) {
     return BY_COUNTING;
   }
-  // A loop's kernel would have many more phases to compile, and as many more barriers.
-  bool is_resident = lowering->in_small_loop && plan_is_for_gpu(lowering->plan);
-  return is_resident && length <= LONGEST_MERGED_IN_LOOP ? BY_MERGING : BY_DIGITS;
+  if (!plan_is_for_gpu(lowering->plan)) {
+    return BY_DIGITS;
+  }
+  if (lowering->in_small_loop) {
+    // A loop's kernel would have many more phases to compile, and as many more barriers.
+    return length <= LONGEST_MERGED_IN_LOOP ? BY_MERGING : BY_DIGITS;
+  }
+  // Threads that would be idle can compare all pairs in less time than a few digits take in turn.
+  bool is_small =
+      length * length <= FREE_COMPARISONS * plan_busy_threads(lowering->plan) / rows->sizes[OUTER];
+  return is_small ? BY_COUNTING : BY_DIGITS;
 }
 
 void lower_sort(Lowering *lowering, const Op *op) {
   Lines lines = lines_of(lowering, op);
   SortKey key = find_sort_key(lowering->plan->module, op);
-  Method method = choose_method(lowering, &key, lines.sizes[ALONG]);
+
   Lines rows = lines;
   rows.sizes[OUTER] *= lines.sizes[INNER];
   rows.sizes[INNER] = 1;
+  Method method = choose_method(lowering, &key, &rows);
   if (method == BY_MERGING || lines.sizes[INNER] > 1) {
     rows.storages = transposed(lowering, &lines);
   } else {

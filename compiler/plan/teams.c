@@ -93,7 +93,7 @@ static Demand measure_demand(const Part *part, int64_t busy_threads) {
 static int stored_run(Plan *plan, const Phase *phase, int64_t width) {
   const Axes *domain = &phase->domain;
   FOR_EACH (store, phase->stores) {
-    if (domain->count == 1 || index_factor(store->index, axes_innermost(domain)) != 1) {
+    if (domain->count == 1 || !index_factor(store->index, axes_innermost(domain))) {
       continue;
     }
     const Index *offset = index_add_scaled(&plan->indices, store->index, domain->flat, -1);
@@ -180,8 +180,9 @@ static void choose_gpu_team(Plan *plan, Part *part) {
   Demand demand = measure_demand(part, busy_threads);
   bool cooperates = demand.reduces || demand.lanes;
   if (!cooperates && (demand.span == 1 || (demand.span <= THREAD_POINTS && part->batch >= MANY_TEAMS))) {
-    if (demand.heaviest->phase->kind == PHASE_MAP) {
-      demand.width = stored_run(plan, demand.heaviest->phase, demand.width);
+    FOR_EACH (step, part->steps) {
+      demand.width =
+          step->phase->kind == PHASE_MAP ? stored_run(plan, step->phase, demand.width) : demand.width;
     }
     choose_thread_team(part, demand, busy_threads);
     tile_if_transposing(plan, part, demand.heaviest);

@@ -71,14 +71,13 @@ const char cuda_dialect[] =
     "#endif\n"
     "#define TR_SHUFFLE(bits, lane) __shfl_sync(~0u, (unsigned)(bits), lane)\n"
     "#define TR_SHUFFLE_XOR(bits, mask) __shfl_xor_sync(~0u, (unsigned)(bits), mask)\n"
-    // The instruction for this takes a turn for each different key.
+    // The instruction for this takes a turn for each different key. If the bits are tested in place,
+    // ptxas 13.0 moves seven of them to predicates at once, and can fail for want of more.
     "template <int bits> TR_FUNCTION unsigned tr_match(unsigned key) {\n"
     "  unsigned others = 0;\n"
     "  TR_UNROLL(bits) for (int bit = 0; bit < bits; bit++) {\n"
-    "    unsigned differing;\n"
-    "    asm volatile(\"{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1;\"\n"
-    "                 \"@set not.b32 %0, %0; }\" : \"=r\"(differing) : \"r\"(key & 1u << bit));\n"
-    "    others |= differing;\n"
+    "    int spread = TR_OPAQUE(TR_OPAQUE((int)(key << (31 - bit))) >> 31);\n"
+    "    others |= __ballot_sync(~0u, spread) ^ spread;\n"
     "  }\n"
     "  return ~others;\n"
     "}\n"

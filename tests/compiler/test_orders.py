@@ -60,6 +60,7 @@ def sorts_in_a_loop(x):
 
 CASES = {
     "short rows by counting": (sort_with_order, [hostile(40, 37)], "reduce [40,37] [37]"),
+    "one row by counting": (sort_with_order, [hostile(601)], "reduce [1,601] [601]"),
     "columns by counting": (lambda x: sort_with_order(x, 1), [hostile(3, 11, 5)], "reduce [15,11] [11]"),
     "rows of one tile": (sort_with_order, [hostile(3, 1001)], "rank [3,1,"),
     "rows of several tiles": (sort_with_order, [hostile(2, 4099)], "rank [2,3,"),
@@ -106,7 +107,7 @@ CASES = {
     "the last of each key": (last_wins, [bits(50, 3), whole(400, limit=55), bits(400, 3)], "scatter [400]"),
     "the last of each key in a long table": (
         last_wins,
-        [bits(1_100_000), whole(400, limit=55) * 21000, bits(400)],
+        [bits(1_100_000), whole(900, limit=55) * 21000, bits(900)],
         "rank",
     ),
     "atomics in a loop": (counts_in_a_loop, [whole(300)], "one kernel"),
