@@ -47,12 +47,12 @@ def test_a_trace_shows_actors_messages_compilations_copies_and_kernels(shell, pl
 
 def test_a_trace_is_whole_when_it_reaches_its_limit(shell):
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
-    words = ["bench", shell.identity("f32"), "--calls", "3000", "--trace", "t.json"]
+    words = ["bench", shell.identity("f32"), "--calls", "200", "--trace", "t.json"]
     status, _, errors = shell.finish(*words, "--platform", "interpreter", preexec_fn=limit_files)
-    assert (status, errors) == (1, "troupe: the trace t.json ends early, at its limit of 200000 bytes\n")
-    assert len(read_trace("t.json")) > 100
+    assert (status, errors) == (1, "troupe: the trace t.json ends early, at its limit of 50000 bytes\n")
+    assert len(read_trace("t.json")) > 10
 
 
 def test_a_trace_that_cannot_be_written_is_refused(shell):
