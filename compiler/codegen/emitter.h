@@ -6,8 +6,6 @@
 
 #include "compiler/plan/plan.h"
 
-enum { VECTOR_BYTES = 16 };
-
 // A kernel with feeds has one team. After that team's word of the record, this tells it how a feed went.
 enum { RECORD_FEED_OUTCOME = 2 };
 

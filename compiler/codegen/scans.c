@@ -7,7 +7,7 @@
 #include "compiler/codegen/reductions.h"
 #include "compiler/plan/batching.h"
 
-enum { OVERLAPPED_ROUNDS = 4, MOST_WIDTH = 8 };
+enum { OVERLAPPED_ROUNDS = 4 };
 
 // One line, as the thread that walks along it sees it. The strings name variables of the generated code.
 typedef struct {

@@ -7,7 +7,7 @@
 #include "base/integers.h"
 #include "compiler/plan/batching.h"
 
-enum { MOST_WIDTH = 8, OVERLAPPED_UPDATES = 4 };
+enum { OVERLAPPED_UPDATES = 4 };
 
 // The strings name variables of the generated code.
 typedef struct {

@@ -4,109 +4,16 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "compiler/plan/lifetimes.h"
 
 enum {
-  ALIGNMENT = 256,
   // Thunks that share memory cannot overlap, so on a GPU small temporaries keep theirs, up to a total.
   SMALL_BYTES = 1 << 20,
   UNSHARED_BYTES = 1 << 25,
   // A temporary in a result moves whenever that does, so only large ones are put there.
   LODGER_BYTES = 1 << 21,
   MOST_LODGINGS = 1024,
-  MOST_RUNNING_EXCHANGES = 8,
 };
-
-typedef struct {
-  Storage *storage;
-  Interval span;
-  int64_t bytes;
-} Lifetime;
-
-typedef struct {
-  Plan *plan;
-  Lifetime *lifetimes; // By storage.
-  VECTOR(const Step *) loops;
-} Scan;
-
-static int number_thunks(Steps steps, int position) {
-  FOR_EACH (step, steps) {
-    step->extent.first = position++;
-    FOR_EACH (branch, step->branches) {
-      position = number_thunks(branch, position);
-    }
-    step->extent.last = position - 1;
-  }
-  return position;
-}
-
-static void note_use(Scan *scan, Storage *storage, Interval when) {
-  Lifetime *lifetime = &scan->lifetimes[storage->id];
-  if (!lifetime->storage) {
-    *lifetime = (Lifetime){storage, when, round_up(storage_bytes(storage), ALIGNMENT)};
-  }
-  // What comes from before a loop must outlast all its turns.
-  FOR_EACH (loop, scan->loops) {
-    if (loop->extent.first >= lifetime->span.first) {
-      when.last = loop->extent.last;
-      break;
-    }
-  }
-  lifetime->span.last = (int)larger(lifetime->span.last, when.last);
-}
-
-static void note_accesses(Scan *scan, const Step *step, Interval when) {
-  FOR_EACH (access, step->accesses) {
-    Space space = access->storage->space;
-    if ((space == SPACE_TEMPORARY || space == SPACE_RESULT) && access->storage->count) {
-      note_use(scan, access->storage, when);
-    }
-  }
-}
-
-static bool reads_rows(const Step *step, const Step *exchange) {
-  FOR_EACH (access, step->accesses) {
-    if (access->storage == exchange->accesses.items[1]->storage) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// Exchanges run in order, beside later work, which would have to wait if it reused their memory. So they keep
-// it until a step needs their rows, or enough others have started.
-static void note_running_exchanges(Scan *scan, Steps *running, Step *step) {
-  int done_count = running->count - MOST_RUNNING_EXCHANGES;
-  FOR_EACH (exchange, *running) {
-    done_count =
-        step->kind != STEP_EXCHANGE && reads_rows(step, exchange) ? exchange_position + 1 : done_count;
-  }
-  int kept_count = 0;
-  FOR_EACH (exchange, *running) {
-    if (exchange_position >= done_count) {
-      note_accesses(scan, exchange, step->extent);
-      running->items[kept_count++] = exchange;
-    }
-  }
-  running->count = kept_count;
-  if (step->kind == STEP_EXCHANGE) {
-    VECTOR_PUSH(scan->plan->arena, *running, step);
-  }
-}
-
-static void scan_steps(Scan *scan, Steps steps) {
-  Steps running = {0};
-  FOR_EACH (step, steps) {
-    note_accesses(scan, step, step->extent);
-    note_running_exchanges(scan, &running, step);
-    if (step->kind == STEP_WHILE) {
-      VECTOR_PUSH(scan->plan->arena, scan->loops, step);
-    }
-    FOR_EACH (branch, step->branches) {
-      scan_steps(scan, branch);
-    }
-    scan->loops.count -= step->kind == STEP_WHILE;
-  }
-}
 
 typedef struct {
   int64_t offset;
@@ -210,7 +117,7 @@ static void find_lodgings(Housing *housing, const Lifetime *lifetimes) {
   Plan *plan = housing->plan;
   FOR_EACH (result, plan->results) {
     Lifetime lifetime = lifetimes[result->id];
-    int64_t bytes = storage_bytes(result) / ALIGNMENT * ALIGNMENT;
+    int64_t bytes = storage_bytes(result) / BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
     if (!lifetime.storage || bytes < LODGER_BYTES || housing->lodgings.count == MOST_LODGINGS ||
         is_donated_to(plan, result)) {
       continue;
@@ -269,24 +176,22 @@ static void house_in_order(Housing *housing, Lifetime *starts, int count) {
 }
 
 int64_t assign_buffers(Plan *plan) {
-  Scan scan = {.plan = plan, .lifetimes = ARENA_NEW(plan->arena, Lifetime, plan->storages.count)};
-  number_thunks(plan->steps, 0);
-  scan_steps(&scan, plan->steps);
+  Lifetime *lifetimes = find_lifetimes(plan);
   Housing housing = {plan, .heap.arena = plan->arena,
                      .homes = ARENA_NEW(plan->arena, Heap *, plan->storages.count)};
-  find_lodgings(&housing, scan.lifetimes);
+  find_lodgings(&housing, lifetimes);
   int count = 0;
   for (int id = 0; id < plan->storages.count; id++) {
-    Lifetime lifetime = scan.lifetimes[id];
+    Lifetime lifetime = lifetimes[id];
     if (!lifetime.storage || lifetime.storage->space == SPACE_RESULT) {
       continue;
     }
     if (plan_is_for_gpu(plan) && lifetime.bytes <= SMALL_BYTES && housing.heap.size < UNSHARED_BYTES) {
       lifetime.storage->offset = take(&housing.heap, lifetime.bytes);
     } else {
-      scan.lifetimes[count++] = lifetime;
+      lifetimes[count++] = lifetime;
     }
   }
-  house_in_order(&housing, scan.lifetimes, count);
+  house_in_order(&housing, lifetimes, count);
   return housing.heap.size;
 }

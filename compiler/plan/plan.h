@@ -220,6 +220,9 @@ typedef struct {
 
 enum { WARP_THREADS = 32, MOST_BLOCK_THREADS = 1024, TILE_THREADS = 256 };
 
+// The most that one load or store moves.
+enum { VECTOR_BYTES = 16, MOST_WIDTH = 8 };
+
 // The plan borrows all three.
 Plan *plan_create(Module *module, const Target *target, LoopRules *loop_rules);
 void plan_destroy(Plan *plan);

@@ -41,8 +41,11 @@ static void print_step(Text *text, const Step *step) {
       [STEP_LIBRARY] = "library",   [STEP_INFEED] = "infeed", [STEP_OUTFEED] = "outfeed",
       [STEP_EXCHANGE] = "exchange", [STEP_WHILE] = "while",   [STEP_CASE] = "case",
       [STEP_LAUNCH] = "launch"};
-  static const char *const PHASES[] = {"map",      "reduce", "scan",     "rank", "scatter",
-                                       "segments", "merge",  "cholesky", "lu",   "solve"};
+  static const char *const PHASES[] = {
+      [PHASE_MAP] = "map",     [PHASE_REDUCE] = "reduce",     [PHASE_SCAN] = "scan",
+      [PHASE_RANK] = "rank",   [PHASE_SCATTER] = "scatter",   [PHASE_SEGMENT] = "segments",
+      [PHASE_MERGE] = "merge", [PHASE_CHOLESKY] = "cholesky", [PHASE_LU] = "lu",
+      [PHASE_SOLVE] = "solve"};
   const Phase *phase = step->phase;
   text_append(text, "%s",
               !phase                      ? STEPS[step->kind]

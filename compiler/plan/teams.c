@@ -4,8 +4,7 @@
 #include "compiler/plan/batching.h"
 
 enum {
-  ACCESS_BYTES = 16,
-  MOST_WIDTH = 8,
+
   BLOCK_THREADS = TILE_THREADS,
   SHORT_ROW = 16,    // One thread reduces it.
   THREAD_POINTS = 8, // A team of one thread has at most so many points of a phase.
@@ -27,7 +26,7 @@ int point_lanes(const Phase *phase) {
 
 int widest_access(const Step *step) {
   int64_t largest = 1;
-  int bytes = ACCESS_BYTES;
+  int bytes = VECTOR_BYTES;
   FOR_EACH (access, step->accesses) {
     largest = larger(largest, access->storage->count);
   }
@@ -36,7 +35,7 @@ int widest_access(const Step *step) {
       bytes = (int)smaller(bytes, type_bytes(access->storage->type));
     }
   }
-  return (int)smaller(MOST_WIDTH, ACCESS_BYTES / bytes);
+  return (int)smaller(MOST_WIDTH, VECTOR_BYTES / bytes);
 }
 
 int64_t useful_threads(const Phase *phase, int64_t batch, int64_t enough) {

@@ -89,7 +89,7 @@ static bool accept_heads(Shape shape, OperandView *view) {
 }
 
 static bool accept_dense(Shape shape, OperandView *view) {
-  enum { VECTOR_BYTES = 16 };
+
   int64_t stride = 1;
   for (int axis = shape.rank - 1; axis >= 0; axis--) {
     if (shape.sizes[axis] > 1 && view->strides[axis] != stride) {
