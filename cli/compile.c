@@ -19,7 +19,10 @@ Status compile_command(const Options *options) {
   setenv("TROUPE_CACHE_DIR", "", true);
   interrupt_catch();
   troupe_runtime *runtime;
-  TRY(open_runtime(options, &runtime));
+  Status opening = open_runtime(options, &runtime);
+  bool lacks_device = status_code(opening) == STATUS_UNAVAILABLE && !options->target;
+  TRY(lacks_device ? status_context(opening, "without a --target, such as sm_90, the device must be here")
+                   : opening);
   troupe_program *program = NULL;
   Status status = save(options, runtime, &program);
   troupe_program_free(program);

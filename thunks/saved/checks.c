@@ -189,6 +189,9 @@ static Status check_kernels(const Executable *executable, const MachineCode *cod
     EXPECT(kernel.threads <= MOST_BLOCK_THREADS && kernel.blocks % kernel.cluster_blocks == 0,
            "a kernel cannot be launched");
   }
+  FOR_EACH (binary, code->binaries) {
+    EXPECT(binary.size > 0, "some machine code is empty");
+  }
   FOR_EACH (support, code->supports) {
     EXPECT(support.binary < code->binaries.count, "a support kernel has no machine code");
   }

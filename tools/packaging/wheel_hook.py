@@ -23,13 +23,15 @@ class WheelHook(BuildHookInterface):  # type: ignore[misc]
         build_data["pure_python"] = False
 
     def _stage(self) -> str:
-        """Builds Troupe into a folder that lasts as long as this hook, and leaves no Bazel server behind."""
+        """Builds Troupe into a folder that lasts as long as this hook."""
         self._folder = tempfile.TemporaryDirectory()
         dev = Path(self.root, "dev")
+        # A clone of pip's is about to go, so Bazel should keep nothing for it.
+        ending = ["shutdown"] if Path(self.root, "bazel-bin").exists() else ["clean", "--expunge"]
         # pip's settings are for its own Python, not for those that ./dev installs.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         try:
             subprocess.run([dev, "stage", self._folder.name], env=environment, check=True)
         finally:
-            subprocess.run([dev, "bazel", "shutdown"], env=environment, check=False)
+            subprocess.run([dev, "bazel", *ending], env=environment, check=False)
         return self._folder.name
