@@ -35,7 +35,7 @@ typedef struct {
   double scale; // Positive.
   int64_t lowest_diagonal;
   int64_t highest_diagonal;
-  bool has_limits; // [batch or 1, heads or 1, queries or 1, keys], in the type of the queries.
+  bool has_limits; // [batch or 1, heads or 1, queries, keys], in the type of the queries.
   bool has_bias;   // Of such sizes too, in f32. With it comes a shift for each of its rows.
 } Scoring;
 

@@ -127,3 +127,9 @@ void kernel_cache_add(KernelCache *cache, Binary *binary) {
     kernel_store_prune(cache->folder, DISK_BYTES);
   }
 }
+
+void kernel_cache_put(KernelCache *cache, Digest key, const void *bytes, size_t size) {
+  Binary *binary = binary_create(&key, 1, bytes, size);
+  kernel_cache_add(cache, binary);
+  binary_release(binary);
+}

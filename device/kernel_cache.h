@@ -15,3 +15,6 @@ Binary *kernel_cache_find(KernelCache *cache, Digest key);
 
 // The caller keeps its reference.
 void kernel_cache_add(KernelCache *cache, Binary *binary);
+
+// Adds a copy of other bytes that are worth keeping, such as a library's plan, as a binary's code.
+void kernel_cache_put(KernelCache *cache, Digest key, const void *bytes, size_t size);

@@ -22,16 +22,21 @@ static void summarise_attention(Text *text, const char *name, const Attention *a
               scoring->has_limits ? ", masked" : "", scoring->has_bias ? ", with a bias" : "");
 }
 
+static void append_sizes(Text *text, const char *name, const int64_t *sizes, int rank) {
+  for (int axis = 0; axis < rank; axis++) {
+    text_append(text, "%s %" PRId64, axis ? " x" : name, sizes[axis]);
+  }
+}
+
 static void summarise_convolution(Text *text, const LibraryConvolution *convolution) {
   static const char *const PASSES[] = {[CONVOLUTION_FORWARD] = "convolution",
                                        [CONVOLUTION_INPUT_GRADIENT] = "input gradient of a convolution",
                                        [CONVOLUTION_FILTER_GRADIENT] = "filter gradient of a convolution"};
-  text_append(text, " %s of %s, batch %" PRId64 ", %" PRId64 " to %" PRId64 " features, filter",
+  text_append(text, " %s of %s, batch %" PRId64 ", %" PRId64 " to %" PRId64 " features,",
               PASSES[convolution->pass], type_name(convolution->type), convolution->batch,
               convolution->input_features, convolution->output_features);
-  for (int axis = 0; axis < convolution->rank; axis++) {
-    text_append(text, "%s %" PRId64, axis ? " x" : "", convolution->filter_sizes[axis]);
-  }
+  append_sizes(text, " input", convolution->input_sizes, convolution->rank);
+  append_sizes(text, ", filter", convolution->filter_sizes, convolution->rank);
 }
 
 void library_call_summarise(Text *text, const LibraryCall *call) {

@@ -21,6 +21,7 @@ typedef struct {
   void *support;      // The module of the routine's `support_source`.
   int argument_count;
   int alignments[MAX_CALL_ARGUMENTS]; // In bytes, at most 256: what each argument's address always has.
+  int64_t argument_bytes[MAX_CALL_ARGUMENTS];
   int64_t largest_argument_bytes;
 
   // `prepare` sets these, which start as zero.

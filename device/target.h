@@ -7,6 +7,13 @@ typedef enum { TARGET_INTERPRETER, TARGET_CPU, TARGET_GPU } TargetKind;
 
 enum { USUAL_TIME_SLICE = 4000000 };
 
+// Which layers go to the target's library. All zeros where it has none.
+typedef struct {
+  int64_t widest_head;          // Of attention, or 0 for no attention.
+  int64_t least_scores;         // Smaller attention does not repay a plan's compiling.
+  int64_t least_patch_elements; // Nor does a convolution whose patches are smaller. 0 for no convolutions.
+} LayerLimits;
+
 // A kernel's source is the dialect, then the prelude, then generated C. A dialect defines:
 //
 //   TR_FUNCTION                        the qualifiers of an inlined helper function
@@ -46,6 +53,7 @@ typedef struct {
   int largest_cluster;   // In blocks; 1 where there are no clusters.
   int time_slice;        // About how many nanoseconds a loop may run in one kernel before it yields.
   uint64_t features;     // On the CPU, a bit for each instruction set that its kernels may use.
+  LayerLimits layers;
 } Target;
 
 // The layout of the memory through which a run's loops and its host signal each other.

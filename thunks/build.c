@@ -32,7 +32,9 @@ struct Build {
   VECTOR(Entry) entries; // One for each kernel, and then one for each support source that is needed.
   Job *jobs;
   int job_count;
-  VECTOR(SharedLibrary *) libraries; // One more job loads these, if there are any.
+  VECTOR(SharedLibrary *) libraries;       // One more job loads these, if there are any.
+  VECTOR(const LibraryCall *) precompiled; // Distinct ones, each a job. They take longest, and so go first.
+  Map known_calls;
 };
 
 static void append_unit(Text *unit, const Target *target, const char *source) {
@@ -49,6 +51,13 @@ static void add_library(Build *build, SharedLibrary *library) {
   }
   if (library && !library->is_loaded) {
     VECTOR_PUSH(build->arena, build->libraries, library);
+  }
+}
+
+static void add_precompiled(Build *build, const LibraryCall *call) {
+  if (!map_get(&build->known_calls, call, sizeof *call)) {
+    map_put(&build->known_calls, call, sizeof *call, call);
+    VECTOR_PUSH(build->arena, build->precompiled, call);
   }
 }
 
@@ -78,6 +87,9 @@ static void add_needs(Build *build, const Thunk *thunk) {
   if (routine) {
     add_support(build, routine->support_source);
     add_library(build, routine->library);
+  }
+  if (routine && routine->precompile) {
+    add_precompiled(build, &thunk->library.call);
   }
   if (thunk->kind == THUNK_COPY || thunk->kind == THUNK_MEMSET || thunk->kind == THUNK_WHILE ||
       thunk->kind == THUNK_CONDITIONAL || (thunk->kind == THUNK_EXCHANGE && !thunk->exchange->sums)) {
@@ -153,7 +165,7 @@ static void plan_jobs(Build *build, int workers) {
 static Build *list_entries(const Executable *executable, const Platform *platform, KernelCache *cache) {
   Arena *arena = arena_create();
   Build *build = ARENA_NEW(arena, Build, 1);
-  *build = (Build){arena, executable, platform, cache};
+  *build = (Build){arena, executable, platform, cache, .known_calls.arena = arena};
   FOR_EACH (kernel, executable->kernels) {
     add_entry(build, kernel.source);
   }
@@ -244,7 +256,7 @@ Status build_restore(const Executable *executable, const MachineCode *code, cons
 }
 
 int build_job_count(const Build *build) {
-  return build->job_count + (build->libraries.count > 0);
+  return build->precompiled.count + build->job_count + (build->libraries.count > 0);
 }
 
 static Status compile_job(const Build *build, const Job *job, Text *code) {
@@ -279,6 +291,12 @@ static Status build_kernels(Build *build, const Job *job) {
 }
 
 Status build_run_job(Build *build, int job) {
+  if (job < build->precompiled.count) {
+    const LibraryCall *call = build->precompiled.items[job];
+    build->platform->find_routine(call->routine)->precompile(&build->executable->target, call, build->cache);
+    return NULL;
+  }
+  job -= build->precompiled.count;
   if (job < build->job_count) {
     return build_kernels(build, &build->jobs[job]);
   }
@@ -296,6 +314,10 @@ void build_destroy(Build *build) {
     binary_release(entry.binary);
   }
   arena_destroy(build->arena);
+}
+
+KernelCache *build_cache(const Build *build) {
+  return build->cache;
 }
 
 const Executable *build_executable(const Build *build) {

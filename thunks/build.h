@@ -43,6 +43,7 @@ Status build_run_job(Build *build, int job);
 // No job may be running. Accepts NULL.
 void build_destroy(Build *build);
 
+KernelCache *build_cache(const Build *build);
 const Executable *build_executable(const Build *build);
 
 // The code of one of the executable's kernels, once its job has succeeded. The build keeps it.

@@ -17,8 +17,9 @@ typedef struct {
   LoadedExecutable *loaded;
   const Build *build;
   Arena *arena;
-  Map calls;       // From a library thunk to its PreparedCall.
-  Map host_thunks; // The thunks that need the host, or hold one that does.
+  Map calls;          // From a library thunk to its PreparedCall.
+  Map distinct_calls; // The same, by what is called and how its arguments are aligned.
+  Map host_thunks;    // The thunks that need the host, or hold one that does.
   VECTOR(WorkspaceUse) workspace_uses;
   Commands segment;           // The one being gathered.
   VECTOR(Step *) overlapping; // The exchanges that have not been awaited, oldest first.
@@ -57,6 +58,7 @@ static Status prepare_call(Lowering *lowering, const Thunk *thunk, PreparedCall 
   *prepared = (PreparedCall){.routine = device->platform->find_routine(thunk->library.call.routine),
                              .device = device,
                              .call = &thunk->library.call,
+                             .cache = build_cache(lowering->build),
                              .argument_count = thunk->slices.count};
   if (!prepared->routine || thunk->slices.count > MAX_CALL_ARGUMENTS) {
     return status_error(STATUS_UNSUPPORTED, "the platform %s has no such library call",
@@ -64,6 +66,7 @@ static Status prepare_call(Lowering *lowering, const Thunk *thunk, PreparedCall 
   }
   FOR_EACH (slice, thunk->slices) {
     prepared->alignments[slice_position] = (int)common_divisor(slice.offset, ALLOCATION_ALIGNMENT);
+    prepared->argument_bytes[slice_position] = slice.size;
     prepared->largest_argument_bytes = larger(prepared->largest_argument_bytes, slice.size);
   }
   TRY(load_support(lowering->loaded, lowering->build, prepared->routine->support_source, &prepared->support));
@@ -72,8 +75,26 @@ static Status prepare_call(Lowering *lowering, const Thunk *thunk, PreparedCall 
     prepared->needs_host = !device->platform->can_record(device->spare_stream, prepared);
   }
   VECTOR_PUSH(lowering->arena, lowering->loaded->calls, prepared);
-  map_put_by_pointer(&lowering->calls, thunk, prepared);
   return NULL;
+}
+
+// The layers of a model make the same calls, which are prepared once.
+static Status find_call(Lowering *lowering, const Thunk *thunk, PreparedCall **out_prepared) {
+  Text key = {0};
+  text_append_bytes(&key, &thunk->library.call, sizeof thunk->library.call);
+  FOR_EACH (slice, thunk->slices) {
+    text_append(&key, " %d", (int)(slice.offset % ALLOCATION_ALIGNMENT));
+  }
+  Status status = NULL;
+  *out_prepared = map_get(&lowering->distinct_calls, key.bytes, key.length);
+  if (!*out_prepared) {
+    *out_prepared = ARENA_NEW(lowering->arena, PreparedCall, 1);
+    map_put(&lowering->distinct_calls, key.bytes, key.length, *out_prepared);
+    status = prepare_call(lowering, thunk, *out_prepared);
+  }
+  text_free(&key);
+  map_put_by_pointer(&lowering->calls, thunk, *out_prepared);
+  return status;
 }
 
 // Prepares the library calls, and finds the thunks that need the host.
@@ -82,9 +103,8 @@ static Status survey(Lowering *lowering, const Thunk *thunk) {
                     thunk->kind == THUNK_INTERPRET || thunk->kind == THUNK_EXCHANGE ||
                     (thunk->kind == THUNK_KERNEL && thunk->kernel.resumable);
   if (thunk->kind == THUNK_LIBRARY) {
-    PreparedCall *prepared = ARENA_NEW(lowering->arena, PreparedCall, 1);
-    TRY(status_context(prepare_call(lowering, thunk, prepared), "%s",
-                       thunk->label ? thunk->label : "library"));
+    PreparedCall *prepared = NULL;
+    TRY(status_context(find_call(lowering, thunk, &prepared), "%s", thunk->label ? thunk->label : "library"));
     needs_host = prepared->needs_host;
   }
   FOR_EACH (child, thunk->children) {
@@ -352,7 +372,11 @@ static void place_workspaces(Lowering *lowering) {
 }
 
 Status steps_create(LoadedExecutable *loaded, const Build *build) {
-  Lowering lowering = {loaded, build, loaded->arena, .calls.arena = loaded->arena,
+  Lowering lowering = {loaded,
+                       build,
+                       loaded->arena,
+                       .calls.arena = loaded->arena,
+                       .distinct_calls.arena = loaded->arena,
                        .host_thunks.arena = loaded->arena};
   TRY(survey(&lowering, loaded->executable->root));
   append_steps(&lowering, loaded->executable->root);

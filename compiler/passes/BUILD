@@ -1,7 +1,7 @@
 cc_library(
     name = "passes",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.c"]),
+    hdrs = glob(["**/*.h"]),
     visibility = [
         "//compiler:__subpackages__",
         "//tests:__subpackages__",

@@ -211,6 +211,25 @@ static Value *convert_after_widening(Rewriter *rewriter, Op *op) {
   return build_convert(rewriter->builder, operand_at(inner, 0), result_shape(op).type);
 }
 
+// Brings a conversion back to the widening that it undoes, past reshapes and transposes.
+static Value *narrow_before_view(Rewriter *rewriter, Op *op) {
+  enum { MOST_VIEWS = 3 };
+  const Value *source = operand_at(op, 0);
+  const Op *view = source->op;
+  for (int count = 0; count < MOST_VIEWS && (producer(source, OP_RESHAPE) || producer(source, OP_TRANSPOSE));
+       count++) {
+    source = operand_at(source->op, 0);
+  }
+  Shape shape = result_shape(op);
+  if (source == operand_at(op, 0) || !producer(source, OP_CONVERT) ||
+      operand_at(source->op, 0)->shape.type != shape.type || !is_widening(shape.type, source->shape.type)) {
+    return NULL;
+  }
+  Value *narrowed = build_convert(rewriter->builder, operand_at(view, 0), shape.type);
+  return build_op(rewriter->builder, view->kind, VALUES(narrowed), &view->attributes, &shape, 1)
+      ->results.items[0];
+}
+
 static Value *bitcast_of_bitcast(Rewriter *rewriter, Op *op) {
   const Op *inner = producer(operand_at(op, 0), OP_BITCAST);
   return inner ? build_bitcast(rewriter->builder, operand_at(inner, 0), result_shape(op).type) : NULL;
@@ -223,11 +242,9 @@ static Value *part_of_complex(Rewriter *rewriter, Op *op) {
 }
 
 const Rule arithmetic_rules[] = {
-    {OP_NEGATE, undo_involution},         {OP_NOT, undo_involution},
-    {OP_AND, same_operand_twice},         {OP_OR, same_operand_twice},
-    {OP_MAXIMUM, same_operand_twice},     {OP_MINIMUM, same_operand_twice},
-    {OP_SELECT, same_operand_twice},      {OP_CONVERT, keep_own_type},
-    {OP_CONVERT, convert_after_widening}, {OP_BITCAST, keep_own_type},
-    {OP_BITCAST, bitcast_of_bitcast},     {OP_REAL, part_of_complex},
-    {OP_IMAG, part_of_complex},           {0},
+    {OP_NEGATE, undo_involution},     {OP_NOT, undo_involution},        {OP_AND, same_operand_twice},
+    {OP_OR, same_operand_twice},      {OP_MAXIMUM, same_operand_twice}, {OP_MINIMUM, same_operand_twice},
+    {OP_SELECT, same_operand_twice},  {OP_CONVERT, keep_own_type},      {OP_CONVERT, convert_after_widening},
+    {OP_CONVERT, narrow_before_view}, {OP_BITCAST, keep_own_type},      {OP_BITCAST, bitcast_of_bitcast},
+    {OP_REAL, part_of_complex},       {OP_IMAG, part_of_complex},       {0},
 };

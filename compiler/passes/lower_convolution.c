@@ -83,8 +83,7 @@ static Value *grouped_patches(Rewriter *rewriter, const Op *op) {
                               integers_range(arena, 2, spatial.count), INTEGERS(1)));
 }
 
-// Gives [group, taps..., input feature, output feature].
-static Value *grouped_kernel(Rewriter *rewriter, const Op *op) {
+Value *build_unreversed_kernel(Rewriter *rewriter, const Op *op) {
   const Convolution *convolution = &op->attributes.convolution;
   Integers order = convolution->kernel_order;
   Value *kernel = operand_at(op, 1);
@@ -94,10 +93,14 @@ static Value *grouped_kernel(Rewriter *rewriter, const Op *op) {
       reversed = JOIN(rewriter->arena, reversed, list_part(order, 2 + axis, 1));
     }
   }
-  if (reversed.count) {
-    kernel = build_reverse(rewriter->builder, kernel, reversed);
-  }
-  return split_groups(rewriter, kernel, (int)order.items[0],
+  return reversed.count ? build_reverse(rewriter->builder, kernel, reversed) : kernel;
+}
+
+// Gives [group, taps..., input feature, output feature].
+static Value *grouped_kernel(Rewriter *rewriter, const Op *op) {
+  const Convolution *convolution = &op->attributes.convolution;
+  Integers order = convolution->kernel_order;
+  return split_groups(rewriter, build_unreversed_kernel(rewriter, op), (int)order.items[0],
                       convolution->batch_groups * convolution->feature_groups,
                       JOIN(rewriter->arena, list_from(order, 2), INTEGERS(order.items[1], order.items[0])));
 }

@@ -100,6 +100,9 @@ static bool is_small_op(const Op *op, const Target *target) {
         shape_element_count(result_shape(op)) > SMALL_MATRIX;
     return product_work(op) <= (has_small_matrix ? MOST_WORK_WITH_SMALL_MATRIX : MOST_WORK_IN_SMALL_LOOP);
   }
+  if (op_is_layer(op->kind)) {
+    return false;
+  }
   if (op->kind == OP_FFT || is_linear_algebra(op->kind)) {
     return is_small_factorisation(op, target);
   }

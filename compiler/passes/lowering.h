@@ -38,5 +38,8 @@ bool is_in_small_loop(Rewriter *rewriter);
 // Turns the product of a dot's right and left operands, in that order, into the dot's result.
 Value *swap_factors(Rewriter *rewriter, Value *product, const Op *op);
 
+// A convolution's kernel, with its window reversal applied.
+Value *build_unreversed_kernel(Rewriter *rewriter, const Op *op);
+
 // Multiply-adds.
 double product_work(const Op *op);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/passes/attention/attention.h"
 #include "compiler/passes/rules.h"
 #include "hlo/printer.h"
 
@@ -98,6 +99,9 @@ static Status lower(const Pipeline *pipeline) {
   Sweep tidying = simplifying_sweep(pipeline, true);
   Sweep sweep = tidying;
   add_rules(&sweep, product_operand_rules, if_enabled(pipeline, "simplify", APPLY_NEVER));
+  if (pipeline->target->layers.least_patch_elements) {
+    add_rules(&sweep, library_convolution_rules, if_enabled(pipeline, "convolutions", APPLY_NEVER));
+  }
   for (int position = 0; position < COUNT_OF(lowerings); position++) {
     add_rules(&sweep, lowerings[position], APPLY_ALWAYS);
   }
@@ -118,6 +122,14 @@ static bool holds_op(const Region *region, OpKind kind) {
     }
   }
   return false;
+}
+
+// A sweep of its own, since it needs the uses of the lowered products counted.
+static Status add_epilogues(const Pipeline *pipeline) {
+  Sweep sweep = {.sets = {{epilogue_rules, APPLY_ALWAYS}, {view_rules, APPLY_IF_SHALLOW}}};
+  TRY(sweep_until_settled(pipeline, &sweep, &sweep));
+  explain(pipeline, "epilogues");
+  return NULL;
 }
 
 // Barriers go last, and nothing is merged then: they are there to keep equal work apart.
@@ -144,6 +156,12 @@ Status run_passes(Module *module, const Target *target, const CompileOptions *op
   if (pass_is_enabled(options, "hoist") && holds_op(module->main, OP_WHILE)) {
     TRY(hoist(&pipeline));
   }
+  if (target->layers.widest_head && pass_is_enabled(options, "attention") && fuse_attention(module, target)) {
+    explain(&pipeline, "attention");
+  }
   TRY(lower(&pipeline));
+  if (target->kind == TARGET_GPU && pass_is_enabled(options, "epilogues") && holds_op(module->main, OP_DOT)) {
+    TRY(add_epilogues(&pipeline));
+  }
   return finish(&pipeline);
 }

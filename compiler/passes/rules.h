@@ -57,3 +57,8 @@ extern const Rule reduction_lowerings[];
 extern const Rule selection_lowerings[];
 extern const Rule scatter_lowerings[];
 extern const Rule linear_algebra_lowerings[];
+
+// Optional, and only for a GPU's libraries: library_convolution.c before the lowerings, epilogues.c after
+// them.
+extern const Rule library_convolution_rules[];
+extern const Rule epilogue_rules[];

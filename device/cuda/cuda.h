@@ -18,7 +18,8 @@ typedef struct {
   CUgreenCtx slice;  // NULL for a whole card.
   CUcontext context; // The slice's, or else the card's primary one.
   CUcontext primary_context;
-  LibraryContext products; // Made under the `spare_lock`.
+  LibraryContext products; // Made under the `spare_lock`, as is the next.
+  LibraryContext layers;
   pthread_mutex_t events_lock;
   VECTOR(Event *) idle_events;
 } CudaDevice;
@@ -67,6 +68,10 @@ void cuda_destroy_recording(Recording *recording);
 
 bool cuda_can_record(Stream *stream, const PreparedCall *call);
 
+// dnn.c
+
+bool cuda_has_dnn(void); // Whether a recent enough cuDNN can be loaded.
+
 // foreign.c
 Status cuda_check_foreign_memory(Device *device, const void *address, int64_t size);
 Status cuda_mark_foreign_stream(Device *device, void *foreign_stream, Event **out_event);
@@ -96,5 +101,8 @@ Status cuda_wait_for_event(Stream *stream, Event *event);
 // targets.c
 
 Status cuda_describe_card(CUdevice handle, Target *out_target);
+// Makes the call in the primary context of a card of the target's kind that is already in use, if there is
+// one.
+void cuda_call_on_open_card(const Target *target, Notice call);
 Status cuda_find_target(const char *architecture, Target *out_target);
 Status cuda_check_target(const Device *device, const Target *target);

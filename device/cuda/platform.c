@@ -44,6 +44,9 @@ static void destroy_contents(CudaDevice *device) {
   if (device->products.handle) {
     device->products.destroy(device->products.handle);
   }
+  if (device->layers.handle) {
+    device->layers.destroy(device->layers.handle);
+  }
   cuda_destroy_idle_events(device);
 }
 

@@ -5,6 +5,7 @@
 extern const Routine cuda_matrix_product;
 extern const Routine cuda_linear_algebra;
 extern const Routine cuda_fft;
+extern const Routine cuda_layer;
 
 static const Routine *const routines[] = {
     [LIBRARY_CUSTOM_CALL] = &host_function_routine,
@@ -17,6 +18,9 @@ static const Routine *const routines[] = {
     [LIBRARY_EIGH] = &cuda_linear_algebra,
     [LIBRARY_SVD] = &cuda_linear_algebra,
     [LIBRARY_FFT] = &cuda_fft,
+    [LIBRARY_ATTENTION] = &cuda_layer,
+    [LIBRARY_ATTENTION_GRADIENT] = &cuda_layer,
+    [LIBRARY_CONVOLUTION] = &cuda_layer,
 };
 
 const Routine *cuda_find_routine(LibraryRoutine routine) {

@@ -9,6 +9,8 @@
 
 enum { DATA_CENTER_CLUSTER_BLOCKS = 16, HOPPER = 9, BLACKWELL = 10, DECIMAL = 10 };
 
+enum { WIDEST_HEAD = 256, LEAST_SCORES = 1 << 20, LEAST_PATCH_ELEMENTS = 1 << 22 };
+
 typedef struct {
   int major;
   int minor;
@@ -34,7 +36,13 @@ static Target target_of(Card card) {
                    .processors = card.processors,
                    .shared_bytes = card.shared_bytes,
                    .largest_cluster = card.major < HOPPER ? 1 : PORTABLE_CLUSTER_BLOCKS,
-                   .time_slice = USUAL_TIME_SLICE};
+                   .time_slice = USUAL_TIME_SLICE,
+                   .layers.least_patch_elements = LEAST_PATCH_ELEMENTS};
+  // On other cards cuDNN refuses some of the gradient's graphs, or needs to be told to be deterministic.
+  if (card.major == HOPPER) {
+    target.layers.widest_head = WIDEST_HEAD;
+    target.layers.least_scores = LEAST_SCORES;
+  }
   if (card.major == HOPPER || card.major == BLACKWELL) {
     target.largest_cluster = DATA_CENTER_CLUSTER_BLOCKS;
   }
@@ -54,6 +62,9 @@ Status cuda_describe_card(CUdevice handle, Target *out_target) {
   *out_target = target_of(card);
   if (!has_clusters) {
     out_target->largest_cluster = 1;
+  }
+  if (!cuda_has_dnn()) {
+    out_target->layers = (LayerLimits){0};
   }
   return NULL;
 }
@@ -89,4 +100,28 @@ Status cuda_check_target(const Device *device, const Target *target) {
                         device->target.architecture);
   }
   return NULL;
+}
+
+static bool is_open_card_like(CUdevice card, const Target *target) {
+  unsigned flags = 0;
+  int is_open = 0;
+  Target own = {0};
+  status_free(cuda_describe_card(card, &own));
+  return strcmp(own.architecture, target->architecture) == 0 &&
+         driver.cuDevicePrimaryCtxGetState(card, &flags, &is_open) == CUDA_SUCCESS && is_open;
+}
+
+void cuda_call_on_open_card(const Target *target, Notice call) {
+  int count = 0;
+  status_free(cuda_platform.count(&count));
+  for (int ordinal = 0; ordinal < count; ordinal++) {
+    CUdevice card = 0;
+    CUcontext context = NULL;
+    if (driver.cuDeviceGet(&card, ordinal) == CUDA_SUCCESS && is_open_card_like(card, target) &&
+        driver.cuDevicePrimaryCtxRetain(&context, card) == CUDA_SUCCESS) {
+      cuda_call_in_context(&(CudaDevice){.context = context}.base, call);
+      driver.cuDevicePrimaryCtxRelease(card);
+      return;
+    }
+  }
 }

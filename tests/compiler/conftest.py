@@ -27,7 +27,7 @@ class Program:
         text = self.troupe("explain", "--platform", platform, *options)
         return text[text.index("== Loops") : text.index("== Kernel") if "== Kernel" in text else None]
 
-    def check(self, platform, expected=None, options=()):
+    def check(self, platform, expected=None, options=(), tolerance=1e-4):
         files = ["--inputs", "inputs.npz", "--outputs", "outputs.npz"]
         self.troupe("run", "--platform", platform, *options, *files)
         actual = list(np.load(self.folder / "outputs.npz").values())
@@ -37,7 +37,8 @@ class Program:
             if got.dtype.kind in "biu":
                 np.testing.assert_array_equal(got, wanted, strict=True)
             else:
-                np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-4 * np.nanmax(np.abs(wanted)))
+                largest = np.max(np.abs(wanted), where=np.isfinite(wanted), initial=0)
+                np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * largest)
 
 
 @pytest.fixture
@@ -45,10 +46,19 @@ def program(command, tmp_path):
     return lambda function, *arguments, **options: Program(command, tmp_path, function, arguments, **options)
 
 
-@pytest.fixture(params=["cpu", "shim", "cuda"])
-def platform(request, monkeypatch):
-    if request.param == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
+def use_platform(name, monkeypatch):
+    if name == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
         pytest.skip("needs a GPU, and TROUPE_PLATFORM=cuda")
     if os.environ.get("TROUPE_CUDA_ROOT"):
         monkeypatch.setenv("TROUPE_SHIM_NVRTC", "1")
-    return request.param
+    return name
+
+
+@pytest.fixture(params=["cpu", "shim", "cuda"])
+def platform(request, monkeypatch):
+    return use_platform(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["shim", "cuda"])
+def gpu(request, monkeypatch):
+    return use_platform(request.param, monkeypatch)

@@ -10,14 +10,16 @@
 enum { MOST_THREADS = 1024 };
 
 // An H100 with few multiprocessors.
-static const Target TARGET = {.kind = TARGET_GPU,
-                              .dialect = shim_dialect,
-                              .architecture = "sm_90",
-                              .processors = 4,
-                              .shared_bytes = 227 << 10,
-                              .largest_cluster = 16,
-                              // So short that even the loops of tests yield.
-                              .time_slice = 1000};
+static const Target TARGET = {
+    .kind = TARGET_GPU,
+    .dialect = shim_dialect,
+    .architecture = "sm_90",
+    .processors = 4,
+    .shared_bytes = 227 << 10,
+    .largest_cluster = 16,
+    // So short that even the loops of tests yield.
+    .time_slice = 1000,
+    .layers = {.widest_head = 256, .least_scores = 1, .least_patch_elements = 1 << 10}};
 
 typedef struct {
   CpuDevice base;
@@ -87,7 +89,17 @@ static Status load_kernel(Device *device, void *module, const Kernel *kernel, vo
 }
 
 static const Routine *find_routine(LibraryRoutine routine) {
-  return routine == LIBRARY_MATRIX_PRODUCT ? &shim_matrix_product : cpu_find_routine(routine);
+  switch (routine) {
+  case LIBRARY_MATRIX_PRODUCT:
+    return &shim_matrix_product;
+  case LIBRARY_ATTENTION:
+  case LIBRARY_ATTENTION_GRADIENT:
+    return &shim_attention;
+  case LIBRARY_CONVOLUTION:
+    return &shim_convolution;
+  default:
+    return cpu_find_routine(routine);
+  }
 }
 
 __attribute__((constructor)) static void register_shim(void) {

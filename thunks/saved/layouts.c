@@ -130,6 +130,13 @@ static const Layout thunk_layout = RECORD(
 
 // ---- The executable
 
+#define RECORD_TYPE LayerLimits
+static const Layout layer_limits_layout = RECORD(
+    FIELD(1, widest_head, &any_count),
+    FIELD(2, least_scores, &any_count),
+    FIELD(3, least_patch_elements, &any_count));
+#undef RECORD_TYPE
+
 #define RECORD_TYPE Target
 const Layout target_layout = RECORD(
     FIELD(1, kind, RANGE(0, TARGET_GPU)),
@@ -139,6 +146,7 @@ const Layout target_layout = RECORD(
     FIELD(5, largest_cluster, POSITIVE),
     FIELD(6, time_slice, &any_count),
     FIELD(7, features, &any_integer),
+    FIELD(8, layers, &layer_limits_layout),
     UNSAVED(dialect));
 #undef RECORD_TYPE
 
