@@ -1,6 +1,7 @@
 #include "actors/formats.h"
 
-uint32_t formats_find(const Formats *formats, Shapes shapes) {
+// 0 if there is none.
+static uint32_t find_tag(const Formats *formats, Shapes shapes) {
   FOR_EACH (format, formats->list) {
     if (shapes_equal(format.shapes, shapes)) {
       return (uint32_t)format_position + 1;
@@ -10,7 +11,7 @@ uint32_t formats_find(const Formats *formats, Shapes shapes) {
 }
 
 uint32_t formats_tag(Formats *formats, Shapes shapes) {
-  uint32_t tag = formats_find(formats, shapes);
+  uint32_t tag = find_tag(formats, shapes);
   if (tag) {
     return tag;
   }
@@ -25,7 +26,7 @@ uint32_t formats_tag(Formats *formats, Shapes shapes) {
 }
 
 Status formats_check_use(const Formats *formats, Shapes shapes) {
-  uint32_t tag = formats_find(formats, shapes);
+  uint32_t tag = find_tag(formats, shapes);
   if (tag && format_of(formats, tag)->users) {
     return NULL;
   }

@@ -17,9 +17,6 @@ typedef struct {
   int users; // Of them all.
 } Formats;
 
-// 0 if there is none.
-uint32_t formats_find(const Formats *formats, Shapes shapes);
-
 // Adds the format if it is new.
 uint32_t formats_tag(Formats *formats, Shapes shapes);
 

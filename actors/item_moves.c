@@ -47,9 +47,8 @@ static Status pass_staged(Porter *porter, Item *item, Run *run) {
       has_copied = true;
     }
   }
-  Status fault = has_copied ? platform_of(porter)->synchronize(porter->stream) : NULL;
-  status_free(status ? fault : NULL);
-  return status ? status : fault;
+  status_keep_first(&status, has_copied ? platform_of(porter)->synchronize(porter->stream) : NULL);
+  return status;
 }
 
 static Status pass_directly(Porter *porter, const Item *item, const Feed *feed) {

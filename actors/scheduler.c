@@ -96,11 +96,7 @@ static void pass_on(Scheduler *scheduler, Job *job, Station *station) {
 
 // Takes over the reason. The first one holds.
 static void fail(Scheduler *scheduler, Job *job, Status reason) {
-  if (job->failure) {
-    status_free(reason);
-  } else {
-    job->failure = reason;
-  }
+  status_keep_first(&job->failure, reason);
   list_append(&scheduler->arrivals, &job->by_state);
 }
 

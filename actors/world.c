@@ -10,7 +10,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 
-enum { MOST_DEVICES_IN_A_PROCESS = 1025, DECIMAL = 10 };
+enum { MOST_DEVICES_IN_A_PROCESS = MOST_DEVICES + 1, DECIMAL = 10 };
 
 typedef struct {
   Circle *circle; // NULL if there is no network, and the devices can do without.

@@ -16,6 +16,8 @@
 // Copies a struct that starts with its size, or NULL, into a zeroed one of this version's size.
 Status read_options(const void *given, void *options, size_t size);
 
+enum { DECIMAL = 10 };
+
 // From the environment. An empty variable counts as unset, and gives NULL.
 const char *read_variable(const char *name);
 

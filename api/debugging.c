@@ -43,9 +43,7 @@ troupe_error *troupe_program_profile(troupe_program *program, troupe_device *dev
   REQUIRE(program);
   REQUIRE(device);
   REQUIRE(visit);
-  if (device->runtime != program->runtime) {
-    return status_error(STATUS_INVALID_ARGUMENT, "the program and the device belong to different runtimes");
-  }
+  TRY(program_check_device(program, device));
   if (!device->stopwatch) {
     return status_error(STATUS_INVALID_ARGUMENT, "the runtime was opened without the `profile` option");
   }

@@ -6,8 +6,6 @@
 #include "api/arguments.h"
 #include "base/thread.h"
 
-enum { DECIMAL = 10 };
-
 // Returns -1 if there is none.
 static long read_processor(const char **text) {
   char *end = NULL;

@@ -6,7 +6,7 @@
 
 #include "api/arguments.h"
 
-enum { DECIMAL = 10, UNIT_BITS = 10 };
+enum { UNIT_BITS = 10 };
 
 static Status parse_limit(const char *text, int64_t *out_bytes) {
   static const char UNITS[] = "KMGT";

@@ -244,6 +244,13 @@ Status program_specialise(troupe_program *program, Shapes arguments, Compilation
   return status;
 }
 
+Status program_check_device(const troupe_program *program, const Station *station) {
+  if (station->runtime != program->runtime) {
+    return status_error(STATUS_INVALID_ARGUMENT, "the program and the device belong to different runtimes");
+  }
+  return NULL;
+}
+
 troupe_future *troupe_program_future(troupe_program *program) {
   return program->future;
 }

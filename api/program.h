@@ -28,3 +28,6 @@ Status program_create_fixed(Runtime *runtime, const Recipe *recipe, const Source
 
 // Finds or starts the compilation for these shapes, and gives a reference to it.
 Status program_specialise(troupe_program *program, Shapes arguments, Compilation **out_compilation);
+
+// Fails unless the device is of the program's runtime.
+Status program_check_device(const troupe_program *program, const Station *station);

@@ -87,9 +87,7 @@ static Status check_call(const Call *call, int result_count) {
   const troupe_program *program = call->program;
   TRY(check_count(program, "takes", "argument", program->signature.parameters.count, call->argument_count));
   TRY(check_count(program, "gives", "result", program->signature.results.count, result_count));
-  if (call->options.device && call->options.device->runtime != program->runtime) {
-    return status_error(STATUS_INVALID_ARGUMENT, "the program and the device belong to different runtimes");
-  }
+  TRY(call->options.device ? program_check_device(program, call->options.device) : NULL);
   if (call->options.time_limit < 0) {
     return status_error(STATUS_INVALID_ARGUMENT, "the time limit is negative");
   }

@@ -16,8 +16,6 @@
 #include "base/integers.h"
 #include "base/memory.h"
 
-enum { MOST_DEVICES = 1024, DECIMAL = 10 };
-
 static Status choose_device_count(int given, int *out_count) {
   const char *variable = given ? NULL : read_variable("TROUPE_DEVICE_COUNT");
   char *end = NULL;

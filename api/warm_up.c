@@ -16,9 +16,7 @@ static Status warm_up_feed(Station *station, FeedUse use) {
 troupe_error *troupe_warm_up(troupe_program *program, troupe_device *device) {
   REQUIRE(program);
   REQUIRE(device);
-  if (device->runtime != program->runtime) {
-    return status_error(STATUS_INVALID_ARGUMENT, "the program and the device belong to different runtimes");
-  }
+  TRY(program_check_device(program, device));
   if (!program->compilation) {
     return status_error(STATUS_UNSUPPORTED, "a program with dynamic sizes is compiled only when it is run");
   }

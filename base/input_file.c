@@ -1,4 +1,5 @@
 #include "base/input_file.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,7 +13,17 @@ static Status file_error(const char *path) {
   return status_error(STATUS_INVALID_ARGUMENT, "%s: %s", path, strerror(errno));
 }
 
-static Status read_to_end(InputFile *file, FILE *stream, const char *path) {
+typedef struct {
+  InputFile *file;
+  FILE *stream;
+  const char *path;
+} Pipe;
+
+static Status read_chunks(void *context) {
+  const Pipe *pipe = context;
+  InputFile *file = pipe->file;
+  FILE *stream = pipe->stream;
+  const char *path = pipe->path;
   char chunk[CHUNK_BYTES];
   while (!feof(stream)) {
     text_append_bytes(&file->piped, chunk, fread(chunk, 1, sizeof chunk, stream));
@@ -26,6 +37,11 @@ static Status read_to_end(InputFile *file, FILE *stream, const char *path) {
   }
   file->bytes = text_bytes(&file->piped);
   return NULL;
+}
+
+static Status read_to_end(InputFile *file, FILE *stream, const char *path) {
+  text_append_bytes(&file->piped, "", 0); // Its memory is then older than the guard.
+  return memory_guard(read_chunks, &(Pipe){file, stream, path});
 }
 
 static Status map(InputFile *file, FILE *stream, size_t size, const char *path) {

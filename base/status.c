@@ -38,6 +38,14 @@ Status status_context(Status status, const char *format, ...) {
   return status;
 }
 
+void status_keep_first(Status *first, Status status) {
+  if (*first) {
+    status_free(status);
+  } else {
+    *first = status;
+  }
+}
+
 Status status_copy(Status status) {
   return status ? status_error(status->code, "%s", status_message(status)) : NULL;
 }

@@ -37,6 +37,10 @@ __attribute__((returns_nonnull)) Status status_error_list(StatusCode code, const
 // Puts "context: " before a failure's message, and returns the same status. Success passes through.
 Status status_context(Status status, const char *format, ...) PRINTF_LIKE(2);
 
+// Takes over a status, and keeps it unless there has been a failure: that is the cause, and later ones its
+// effects.
+void status_keep_first(Status *first, Status status);
+
 Status status_copy(Status status);
 StatusCode status_code(Status status);
 const char *status_message(Status status);

@@ -18,7 +18,7 @@
 enum {
   BATCH_BYTES = 64 << 10,
   MOST_FILE_BYTES = 1 << 30, // Viewers open no more.
-  NANOSECONDS_PER_MICROSECOND = 1000,
+
 };
 
 // Each batch ends with this, and the next is written over it.

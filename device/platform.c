@@ -12,7 +12,7 @@
 #include "device/stand_in.h"
 #include "device/thread_pool.h"
 
-enum { MOST_PLATFORMS = 8, MOST_DEVICES = 1024 };
+enum { MOST_PLATFORMS = 8 };
 
 static const Platform *platforms[MOST_PLATFORMS] = {&cuda_platform, &cpu_platform, &interpreter_platform};
 

@@ -166,6 +166,8 @@ static inline void event_release(Event *event) {
   }
 }
 
+enum { MOST_DEVICES = 1024 }; // Of one platform, in one runtime.
+
 typedef VECTOR(Device *) Devices;
 
 // Opens `count` devices, or with 0 as many as the platform has. The names are "cuda", "cpu" and

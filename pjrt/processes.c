@@ -5,10 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/integers.h"
 #include "base/status.h"
 
-enum { KEY_CAPACITY = 600, NANOSECONDS_PER_MILLISECOND = 1000 * 1000 };
+enum { KEY_CAPACITY = 600 };
 
 typedef struct {
   StoreCallbacks callbacks;

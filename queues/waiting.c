@@ -20,11 +20,6 @@ int64_t deadline_after(int64_t timeout) {
   return deadline;
 }
 
-struct timespec deadline_as_timespec(int64_t deadline) {
-  return (struct timespec){.tv_sec = deadline / NANOSECONDS_PER_SECOND,
-                           .tv_nsec = deadline % NANOSECONDS_PER_SECOND};
-}
-
 static void relax_processor(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();

@@ -10,12 +10,8 @@
 
 #define NO_DEADLINE INT64_MAX
 
-enum { NANOSECONDS_PER_MILLISECOND = 1000 * 1000 };
-
 // Saturates at NO_DEADLINE.
 int64_t deadline_after(int64_t timeout);
-
-struct timespec deadline_as_timespec(int64_t deadline);
 
 // `{.patience = nanoseconds}` has not started yet.
 typedef struct {

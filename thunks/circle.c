@@ -267,8 +267,7 @@ static bool do_unlocked(Line *line, Status (*task)(Line *line)) {
 }
 
 static void nap(Line *line) {
-  int64_t end = clock_nanoseconds() + NAP_NANOSECONDS;
-  struct timespec time = {end / NANOSECONDS_PER_SECOND, end % NANOSECONDS_PER_SECOND};
+  struct timespec time = deadline_as_timespec(clock_nanoseconds() + NAP_NANOSECONDS);
   pthread_cond_clockwait(&line->news, &line->circle->lock, CLOCK_MONOTONIC, &time);
 }
 

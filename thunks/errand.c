@@ -52,12 +52,9 @@ static Status call_library(Errand *errand) {
   pthread_mutex_lock(&device->spare_lock);
   Status status = command->call->routine->issue(command->call, device->spare_stream, arguments,
                                                 arguments[command->call->argument_count]);
-  Status fault = device->platform->synchronize(device->spare_stream);
+  status_keep_first(&status, device->platform->synchronize(device->spare_stream));
   pthread_mutex_unlock(&device->spare_lock);
-  if (status) {
-    status_free(fault);
-  }
-  return status ? status : fault;
+  return status;
 }
 
 static bool is_cancelled(void *context) {

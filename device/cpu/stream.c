@@ -45,11 +45,7 @@ static bool has_news(void *context) {
 
 static void perform(CpuStream *stream, TaskFunction *function, void *data) {
   Status status = function(&stream->base, data);
-  if (stream->failure) {
-    status_free(status);
-  } else {
-    stream->failure = status;
-  }
+  status_keep_first(&stream->failure, status);
 }
 
 static void *serve(void *context) {

@@ -85,6 +85,17 @@ cc_test(
     deps = DEPENDENCIES,
 )
 
+cc_test(
+    name = "injection_networked_test",
+    size = "medium",
+    srcs = ["injection_test.c"],
+    env = {
+        "TROUPE_PLATFORM": "networked",
+        "TROUPE_TEST_SCENARIO": "overlapped_collectives",
+    },
+    deps = DEPENDENCIES,
+)
+
 # It knows Troupe only through dlopen.
 cc_test(
     name = "guest_test",

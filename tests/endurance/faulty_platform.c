@@ -1,6 +1,7 @@
 // Another platform's table, in which every entry that can fail does so on demand.
 #include <stdatomic.h>
 
+#include "device/network.h"
 #include "tests/endurance/faults.h"
 
 static const Platform *inner;
@@ -40,7 +41,6 @@ static Status fault_in(const char *name) {
 
 // clang-format off
 FALLIBLE(count, 0, (int *count), (count))
-FALLIBLE(open, 1, (int ordinal, int count, Device **device), (ordinal, count, device))
 FALLIBLE(create_stream, 1, (Device *device, Stream **stream), (device, stream))
 FALLIBLE(notify, 0, (Stream *stream, void (*function)(void *), void *context), (stream, function, context))
 FALLIBLE(create_event, 1, (Device *device, Event **event), (device, event))
@@ -86,6 +86,42 @@ static Status faulty_find_fault(Device *device) {
   (void)device;
   return fault_has_lasted(FAULT_PLATFORM_CALL) ? status_error(STATUS_DEVICE_FAULT, "a fault was injected")
                                                : NULL;
+}
+
+// ---- The network
+
+static const Network *inner_network;
+static Network network;
+
+static Status faulty_create_ticket(Device *device, Ticket *out_ticket) {
+  TRY(fault_in("create_ticket"));
+  return inner_network->create_ticket(device, out_ticket);
+}
+
+static Status faulty_connect(Device *device, const Ticket *ticket, int rank, int size,
+                             Endpoint **out_endpoint) {
+  TRY(fault_in("connect"));
+  return inner_network->connect(device, ticket, rank, size, out_endpoint);
+}
+
+static Status faulty_enqueue(Endpoint *endpoint, Stream *stream, const Collective *collective) {
+  TRY(fault_in("enqueue"));
+  return inner_network->enqueue(endpoint, stream, collective);
+}
+
+static Status faulty_open(int ordinal, int count, Device **out_device) {
+  TRY(fault_in("open"));
+  TRY(inner->open(ordinal, count, out_device));
+  object_count++;
+  if ((*out_device)->network) {
+    inner_network = (*out_device)->network;
+    network = *inner_network;
+    network.create_ticket = faulty_create_ticket;
+    network.connect = faulty_connect;
+    network.enqueue = faulty_enqueue;
+    (*out_device)->network = &network;
+  }
+  return NULL;
 }
 
 // ---- Library calls

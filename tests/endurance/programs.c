@@ -91,6 +91,23 @@ const char TWICE_BY_ALL_REDUCE[] =
     "  ROOT same = s32[4] all-reduce(sum), replica_groups={}, to_apply=most\n"
     "}";
 
+// The sort can go on while the large array is reduced.
+const char TWICE_BY_OVERLAP[] =
+    "HloModule by_overlap, replica_count=2\n"
+    "add {\n  a = s32[] parameter(0)\n  b = s32[] parameter(1)\n  ROOT c = s32[] add(a, b)\n}\n"
+    "less {\n  a = s32[] parameter(0)\n  b = s32[] parameter(1)\n  ROOT c = pred[] compare(a, b), direction=LT\n}\n"
+    "ENTRY main {\n"
+    "  x = s32[4] parameter(0)\n"
+    "  many = s32[20000,4] broadcast(x), dimensions={1}\n"
+    "  sums = s32[20000,4] all-reduce(many), replica_groups={}, to_apply=add\n"
+    "  rows = s32[500,4] broadcast(x), dimensions={1}\n"
+    "  sorted = s32[500,4] sort(rows), dimensions={0}, to_apply=less\n"
+    "  sum = s32[1,4] slice(sums), slice={[19999:20000], [0:4]}\n"
+    "  same = s32[1,4] slice(sorted), slice={[7:8], [0:4]}\n"
+    "  larger = s32[1,4] maximum(sum, same)\n"
+    "  ROOT y = s32[4] reshape(larger)\n"
+    "}";
+
 #define STREAM(array)                                                                                        \
   "HloModule stream\n"                                                                                       \
   THREE_TURNS("token[]")                                                                                     \

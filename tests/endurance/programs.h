@@ -8,8 +8,8 @@ extern const char TWICE_ANY_SIZE[];
 
 // These also give twice their small argument, but by a longer way.
 extern const char TWICE_BY_LOOP_AND_LIBRARY[];
-extern const char TWICE_BY_CUSTOM_CALL[]; // Its target "leave" leaves its array as it is.
-extern const char TWICE_BY_ALL_REDUCE[];  // For two replicas with equal arguments.
+extern const char TWICE_BY_CUSTOM_CALL[];                    // Its target "leave" leaves its array as it is.
+extern const char TWICE_BY_ALL_REDUCE[], TWICE_BY_OVERLAP[]; // For two replicas with equal arguments.
 
 const char *twice_by_huge_table(void);
 

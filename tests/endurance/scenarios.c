@@ -1,5 +1,7 @@
 #include "tests/endurance/scenarios.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,6 +33,10 @@ static troupe_error *leave(void *context, const troupe_call *call) {
 static Status open_runtime(Scene *scene, int device_count) {
   troupe_runtime_options options =
       TROUPE_OPTIONS(troupe_runtime_options, .platform = scene->platform, .device_count = device_count);
+  char trace[PATH_MAX];
+  const char *folder = getenv("TEST_TMPDIR");
+  snprintf(trace, sizeof trace, "%s/scene.json", folder ? folder : ".");
+  options.trace = scene->is_traced ? trace : NULL;
   TRY(troupe_open(&options, &scene->runtime));
   return troupe_register_function(scene->runtime, "leave", leave, NULL);
 }
@@ -44,7 +50,7 @@ Status scene_open(Scene *scene, const char *platform, const Scenario *scenario) 
   for (int position = 0; position < LARGE; position++) {
     counting[position] = position;
   }
-  *scene = (Scene){platform};
+  *scene = (Scene){platform, scenario->is_traced};
   TRY(scenario->device_count ? open_runtime(scene, scenario->device_count) : NULL);
   if (scenario->program) {
     TRY(troupe_compile(scene->runtime, scenario->program, strlen(scenario->program), NULL, &scene->program));
@@ -303,6 +309,7 @@ const Scenario SCENARIOS[] = {
     {"small_arrays", 1, TWICE_SMALL, run_small},
     {"large_arrays", 1, TWICE_LARGE, run_large},
     {"custom_calls", 1, TWICE_BY_CUSTOM_CALL, run_small},
+    {"tracing", 1, TWICE_BY_CUSTOM_CALL, run_small, true},
     {"shared_memory", 1, TWICE_BY_CUSTOM_CALL, share_memory},
     {"small_items", 1, STREAM_SMALL, stream_small},
     {"large_items", 1, STREAM_LARGE, stream_large},
@@ -310,6 +317,7 @@ const Scenario SCENARIOS[] = {
     {"handled_large_items", 1, STREAM_LARGE, stream_by_handler},
     {"two_devices", 2, TWICE_SMALL, use_two_devices},
     {"collectives", 2, TWICE_BY_ALL_REDUCE, run_across},
+    {"overlapped_collectives", 2, TWICE_BY_OVERLAP, run_across},
     {"closing", 2, STREAM_SMALL, close_in_flight},
     {NULL},
 };

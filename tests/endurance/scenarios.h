@@ -9,6 +9,7 @@ enum { MOST_SCENE_HANDLES = 32 };
 // It collects the handles, so that they are freed however a scenario ends.
 typedef struct {
   const char *platform;
+  bool is_traced;
   troupe_runtime *runtime; // A scenario may close it, and then clears this.
   troupe_program *program;
   troupe_program *programs[MOST_SCENE_HANDLES];
@@ -23,6 +24,7 @@ typedef struct {
   int device_count;    // With 0, it opens its own runtime.
   const char *program; // Compiled beforehand, but not loaded. May be NULL.
   Status (*act)(Scene *scene);
+  bool is_traced;
 } Scenario;
 
 // Each ends with a row without a name.
