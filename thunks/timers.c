@@ -71,6 +71,11 @@ static Status time_step(LoadedExecutable *loaded, Step *step, Timer *whole) {
   return platform->record(loaded->device->spare_stream, &step->script, &step->recording);
 }
 
+// The stamps of two streams would race for the stopwatch's log.
+static bool may_run_aside(const LoadedExecutable *loaded, const Step *step) {
+  return step->kind == STEP_EXCHANGE && loaded->device->network;
+}
+
 Status timers_attach(LoadedExecutable *loaded, Stopwatch *stopwatch) {
   loaded->timers = ARENA_NEW(loaded->arena, Timers, 1);
   *loaded->timers = (Timers){stopwatch, .by_thunk.arena = loaded->arena};
@@ -81,7 +86,7 @@ Status timers_attach(LoadedExecutable *loaded, Stopwatch *stopwatch) {
   FOR_EACH (step, loaded->steps) {
     if (step->kind == STEP_HOST_CALL || step->kind == STEP_INTERPRET) {
       timer_for(loaded, step->thunk);
-    } else if (step->recording && !status) {
+    } else if (step->recording && !may_run_aside(loaded, step) && !status) {
       status = time_step(loaded, step, whole);
     }
   }

@@ -218,8 +218,10 @@ static Status trade_over_network(Trader *trader, const Step *step, const Trade *
 
 Status trader_exchange(Trader *trader, const Step *step, bool *out_is_done) {
   const Thunk *thunk = step->thunk;
+  // Thunks that are timed run one at a time.
+  bool overlaps = step->exchange.overlaps && !trader->loaded->timers;
   // Other runs use the run's own stream, so that one cannot be lent to the network's thread.
-  bool goes_aside = step->exchange.overlaps || trader->conference;
+  bool goes_aside = overlaps || trader->conference;
   Trade trade = {thunk->exchange, goes_aside ? side_stream(trader) : trader->stream,
                  span_address(step->exchange.pieces, trader->bases), exchange_row_bytes(thunk),
                  exchange_has_fixed_pieces(trader->loaded->executable, thunk)};
@@ -236,5 +238,5 @@ Status trader_exchange(Trader *trader, const Step *step, bool *out_is_done) {
   trader->stage = STAGE_NEW;
   // Later replays get all the bases, and some platforms accept no address on another device.
   memset((void *)trader->rows, 0, sizeof *trader->rows * (size_t)thunk->exchange->width);
-  return step->exchange.overlaps ? note_ending(trader) : trader_await(trader, 0);
+  return overlaps ? note_ending(trader) : trader_await(trader, 0);
 }
