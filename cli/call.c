@@ -1,21 +1,12 @@
 #include "cli/call.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/element.h"
-#include "base/integers.h"
 #include "base/memory.h"
 #include "cli/arrays/print.h"
+#include "cli/host_array.h"
 #include "cli/interrupt.h"
-#include "cli/pipe.h"
 #include "cli/program.h"
-
-// Random integers stay small, as they may be indices or counts of turns.
-enum { RANDOM_INTEGER_LIMIT = 8 };
-
-// Drawing numbers is slow, so a large array repeats them. The period is prime, which keeps its rows distinct.
-enum { RANDOM_PERIOD = 262139 };
 
 Status call_compile(Call *call, const Options *options) {
   troupe_compile_options settings = {.disabled_passes = options->disabled_passes};
@@ -67,25 +58,6 @@ static Status upload_from_file(Call *call, const Options *options, Arena *arena)
   return NULL;
 }
 
-// Floats lie between 0 and 1, where common functions are defined.
-static void fill_at_random(const troupe_array *array, unsigned short seed[3]) {
-  ElementType type = type_real_part((ElementType)array->shape.type);
-  bool is_float = type_kind(type) == KIND_FLOAT;
-  size_t bytes = troupe_shape_bytes(array->shape);
-  size_t drawn = smaller(bytes, RANDOM_PERIOD * type_bytes(type));
-  for (size_t offset = 0; offset < drawn; offset += type_bytes(type)) {
-    char *element = (char *)array->data + offset;
-    if (is_float) {
-      element_from_double(type, erand48(seed), element);
-    } else {
-      element_from_integer(type, nrand48(seed) % (type == TYPE_BOOL ? 2 : RANDOM_INTEGER_LIMIT), element);
-    }
-  }
-  for (size_t offset = drawn; offset < bytes; offset += drawn) {
-    memcpy((char *)array->data + offset, array->data, smaller(drawn, bytes - offset));
-  }
-}
-
 static Status upload_at_random(Call *call, int position) {
   troupe_shape shape = call->signature->parameters.shapes[position];
   for (int dimension = 0; dimension < shape.rank; dimension++) {
@@ -95,19 +67,10 @@ static Status upload_at_random(Call *call, int position) {
     }
   }
   troupe_array array;
-  TRY(host_array_allocate(shape, &array));
-  fill_at_random(&array, (unsigned short[3]){1, position, position});
+  TRY(host_array_draw(shape, position, &array));
   Status status = upload(call, position, &array);
   memory_free(array.data);
   return status;
-}
-
-Status host_array_allocate(troupe_shape shape, troupe_array *out_array) {
-  *out_array = (troupe_array){shape, memory_try_allocate(troupe_shape_bytes(shape))};
-  if (!out_array->data) {
-    return status_error(STATUS_OUT_OF_MEMORY, "not enough host memory for %s", shape_name(shape).text);
-  }
-  return NULL;
 }
 
 Status call_load_inputs(Call *call, const Options *options, bool may_invent) {
@@ -137,9 +100,6 @@ static Status fill_from_infeed(Call *call, const troupe_array *leaf) {
   if (leaf->shape.type == TROUPE_TOKEN) {
     return NULL;
   }
-  if (call->reads_pipe) {
-    return pipe_read(leaf, call->infeed_position++);
-  }
   if (!call->infeed.path) {
     return status_error(STATUS_END_OF_STREAM, "the program reads its infeed: give a file with --infeed");
   }
@@ -156,23 +116,14 @@ static Status fill_from_infeed(Call *call, const troupe_array *leaf) {
   return NULL;
 }
 
-static bool has_array(const troupe_item *item) {
-  bool found = false;
-  for (int position = 0; position < item->leaf_count; position++) {
-    found |= item->leaves[position].shape.type != TROUPE_TOKEN;
-  }
-  return found;
-}
-
 // A handler, unlike a device's feeds, learns which shapes each of the program's ops wants.
 static void serve_feeds(void *context, troupe_item *item) {
   Call *call = context;
-  Status status = NULL;
-  if (call->reads_pipe && item->direction == TROUPE_INFEED && has_array(item) && pipe_has_ended()) {
-    call->has_pipe_ended = true;
-    status = status_error(STATUS_END_OF_STREAM,
-                          "standard input ended before the program did, so it has no results");
+  if (call->reads_pipe && item->direction == TROUPE_INFEED) {
+    troupe_item_finish(item, pipe_fill(&call->pipe, item));
+    return;
   }
+  Status status = NULL;
   for (int position = 0; !status && position < item->leaf_count; position++) {
     const troupe_array *leaf = &item->leaves[position];
     status = item->direction == TROUPE_INFEED ? fill_from_infeed(call, leaf) : sink_add(&call->outfeed, leaf);

@@ -4,6 +4,7 @@
 
 #include "cli/arrays/read.h"
 #include "cli/command.h"
+#include "cli/pipe.h"
 #include "cli/sink.h"
 #include "cli/timing.h"
 
@@ -18,7 +19,7 @@ typedef struct {
   ArrayFile infeed;
   int infeed_position; // Of the next array.
   bool reads_pipe;     // The infeed is standard input.
-  bool has_pipe_ended; // Between two items.
+  Pipe pipe;
   Sink outfeed;
 } Call;
 
@@ -36,6 +37,3 @@ Status call_time(Call *call, int calls, Timing *out_timing);
 
 void call_free_results(Call *call);
 void call_close(Call *call);
-
-// The caller frees the data with `memory_free`.
-Status host_array_allocate(troupe_shape shape, troupe_array *out_array);

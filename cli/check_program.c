@@ -1,25 +1,19 @@
 // Runs one self-checking program, which returns three arrays for each of its checks.
 
 #include "base/memory.h"
-#include "cli/call.h"
+
 #include "cli/check.h"
 #include "cli/check_loopback.h"
+#include "cli/host_array.h"
 
 enum { ARRAYS_PER_CHECK = 3 };
-
-static Status download(troupe_buffer *buffer, troupe_array *out_array) {
-  troupe_shape shape;
-  TRY(troupe_buffer_shape(buffer, &shape));
-  TRY(host_array_allocate(shape, out_array));
-  return troupe_download(buffer, out_array->data, troupe_shape_bytes(shape), NULL);
-}
 
 static Status compare_results(troupe_buffer *const *buffers, const char *file_name) {
   CheckResult check = {0};
   troupe_array *arrays[ARRAYS_PER_CHECK] = {&check.description, &check.actual, &check.expected};
   Status status = NULL;
   for (int position = 0; !status && position < ARRAYS_PER_CHECK; position++) {
-    status = status_context(download(buffers[position], arrays[position]), "%s", file_name);
+    status = status_context(host_array_download(buffers[position], arrays[position]), "%s", file_name);
   }
   status = status ? status : check_compare(&check, file_name);
   for (int position = 0; position < ARRAYS_PER_CHECK; position++) {

@@ -1,7 +1,9 @@
 #include "cli/pipe.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -51,28 +53,63 @@ static size_t read_bytes(void *context, void *bytes, size_t size) {
   return done;
 }
 
-bool pipe_has_ended(void) {
+static bool has_ended(void) {
   return !has_bytes() && !input.error && !interrupt_signal();
 }
 
-static Status read_record(Arena *arena, const troupe_array *leaf) {
+static Status at_record(const Pipe *pipe, Status status) {
+  return status_context(status, "standard input: arr_%" PRId64, pipe->position);
+}
+
+static Status read_leaf(const Pipe *pipe, Arena *arena, const troupe_array *leaf, bool *fits) {
   StoredArray stored;
   troupe_array array;
-  TRY(npy_read(&(ByteSource){read_bytes, NULL, UINT64_MAX}, arena, &stored));
-  TRY(npy_match(&stored, leaf->shape, &array));
-  if (stored.element_count > 0) {
+  TRY(at_record(pipe, npy_read(&(ByteSource){read_bytes, NULL, UINT64_MAX}, arena, &stored)));
+  Status refusal = at_record(pipe, npy_match(&stored, leaf->shape, &array));
+  if (refusal) {
+    fprintf(stderr, "troupe: %s; its item is skipped\n", status_message(refusal));
+    status_free(refusal);
+    *fits = false;
+  } else if (stored.element_count > 0) {
     memcpy(leaf->data, array.data, troupe_shape_bytes(leaf->shape));
   }
   return NULL;
 }
 
-Status pipe_read(const troupe_array *leaf, int position) {
+static Status read_item(Pipe *pipe, const troupe_item *item, bool *out_fits) {
   Arena *arena = arena_create();
-  Status status = read_record(arena, leaf);
+  Status status = NULL;
+  *out_fits = true;
+  for (int position = 0; !status && position < item->leaf_count; position++) {
+    if (item->leaves[position].shape.type != TROUPE_TOKEN) {
+      status = read_leaf(pipe, arena, &item->leaves[position], out_fits);
+      pipe->position++;
+    }
+  }
   arena_destroy(arena);
   if (input.error) {
     status_free(status);
     return status_error(STATUS_UNAVAILABLE, "cannot read standard input: %s", strerror(input.error));
   }
-  return status_context(status, "standard input: arr_%d", position);
+  return status;
+}
+
+static bool has_array(const troupe_item *item) {
+  bool found = false;
+  for (int position = 0; position < item->leaf_count; position++) {
+    found |= item->leaves[position].shape.type != TROUPE_TOKEN;
+  }
+  return found;
+}
+
+Status pipe_fill(Pipe *pipe, const troupe_item *item) {
+  for (bool fits = !has_array(item); !fits; pipe->skipped_items += !fits) {
+    pipe->has_ended = has_ended();
+    if (pipe->has_ended) {
+      return status_error(STATUS_END_OF_STREAM,
+                          "standard input ended before the program did, so it has no results");
+    }
+    TRY(read_item(pipe, item, &fits));
+  }
+  return NULL;
 }

@@ -8,6 +8,13 @@
 // What a path of "-" means: standard input or standard output.
 bool is_pipe(const char *path);
 
-// Both wait for input. A signal ends the wait.
-bool pipe_has_ended(void);
-Status pipe_read(const troupe_array *leaf, int position);
+// `{0}` is at the start.
+typedef struct {
+  int64_t position; // Of the next record.
+  int64_t skipped_items;
+  bool has_ended; // Between two items.
+} Pipe;
+
+// Reads a record for each array, and waits for them unless a signal comes. An item with a wrong shape is
+// named on standard error, and the next takes its place.
+Status pipe_fill(Pipe *pipe, const troupe_item *item);

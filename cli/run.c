@@ -1,19 +1,27 @@
 // `troupe run`: one call, from files to files.
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "cli/call.h"
+#include "cli/host_array.h"
 #include "cli/interrupt.h"
 #include "cli/pipe.h"
 #include "cli/program.h"
 
 static Status deliver_result(troupe_buffer *result, Sink *sink) {
-  troupe_shape shape;
   troupe_array array;
-  TRY(troupe_buffer_shape(result, &shape));
-  TRY(host_array_allocate(shape, &array));
-  Status status = troupe_download(result, array.data, troupe_shape_bytes(shape), NULL);
+  Status status = host_array_download(result, &array);
   status = status ? status : sink_add(sink, &array);
   memory_free(array.data);
   return status ? status : interrupt_check();
+}
+
+static Status commit(const Call *call, Sink *const *sinks, int count) {
+  if (call->pipe.skipped_items > 0) {
+    return status_error(STATUS_INVALID_ARGUMENT, "items of the wrong shape were skipped: %" PRId64,
+                        call->pipe.skipped_items);
+  }
+  return sinks_commit(sinks, count);
 }
 
 static Status run_to_sinks(const Options *options, Call *call, Sink *outputs) {
@@ -25,9 +33,9 @@ static Status run_to_sinks(const Options *options, Call *call, Sink *outputs) {
   outputs->text = is_pipe(options->outfeed) ? stderr : stdout;
   Status status = call_and_wait(call);
   // A filter ends with its input, unless its results are wanted.
-  if (status_code(status) == STATUS_END_OF_STREAM && call->has_pipe_ended && !options->outputs) {
+  if (status_code(status) == STATUS_END_OF_STREAM && call->pipe.has_ended && !options->outputs) {
     status_free(status);
-    return sinks_commit((Sink *const[]){&call->outfeed}, 1);
+    return commit(call, (Sink *const[]){&call->outfeed}, 1);
   }
   TRY(status);
   if (call->infeed_position < call->infeed.arrays.count) {
@@ -38,7 +46,7 @@ static Status run_to_sinks(const Options *options, Call *call, Sink *outputs) {
     TRY(deliver_result(call->results[position], outputs));
   }
   Sink *const sinks[] = {outputs, &call->outfeed};
-  return sinks_commit(sinks, COUNT_OF(sinks));
+  return commit(call, sinks, COUNT_OF(sinks));
 }
 
 Status run_command(const Options *options) {

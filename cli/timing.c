@@ -1,16 +1,14 @@
 #include "cli/timing.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 enum { USUAL_SECONDS = 1, FEWEST_TURNS = 3, MOST_TURNS = 10 * 1000 * 1000 };
 
 double seconds_now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+  return (double)clock_nanoseconds() / NANOSECONDS_PER_SECOND;
 }
 
 static int compare_doubles(const void *left, const void *right) {

@@ -5,6 +5,8 @@
 #include <miniz/miniz.h>
 #include <string.h>
 
+#include "base/escaping.h"
+
 // Deflate shrinks data by no more than this factor, which bounds what a damaged archive can claim.
 enum { MOST_COMPRESSION = 1032, MOST_ARRAYS = 1 << 24 };
 
@@ -64,10 +66,7 @@ static const char *member_key(mz_zip_archive *archive, mz_uint index, Arena *are
   if (length >= strlen(SUFFIX) && strcmp(name + length - strlen(SUFFIX), SUFFIX) == 0) {
     name[length - strlen(SUFFIX)] = '\0';
   }
-  for (char *letter = name; *letter; letter++) {
-    *letter = iscntrl((unsigned char)*letter) ? '?' : *letter;
-  }
-  return arena_format(arena, "%s", name);
+  return plain_text(arena, name, sizeof name);
 }
 
 static Status read_member(mz_zip_archive *archive, mz_uint index, Arena *arena, StoredArray *out_array) {

@@ -140,6 +140,14 @@ def test_a_filter_refuses_broken_input(shell):
     assert "has no results" in shell.fails(*PIPES, "--outputs", "out.npz", stdin=ITEM)
 
 
+def test_a_filter_skips_an_item_of_the_wrong_shape_and_goes_on(shell):
+    np.savez("in.npz", 1000)
+    status, output, errors = shell.finish(*PIPES, stdin=ITEM + records(np.float32([1, 2]), 7, True) + ITEM)
+    assert output == records(np.float32([1, 2, 3]), 8, True, np.float32([2, 4, 6]), 8, True)
+    assert "arr_3: has dtype float32 and shape (2,), but the program wants f32[3]" in errors
+    assert (status, errors.splitlines()[-1]) == (1, "troupe: items of the wrong shape were skipped: 1")
+
+
 def test_an_interrupted_filter_answers_whole_items(shell):
     np.savez("in.npz", 10**9)
     Path("items.npy").write_bytes(ITEM * 20_000)

@@ -35,6 +35,8 @@ def test_a_loop_answers_each_item_until_the_stream_ends(size):
         with pytest.raises(ValueError, match=rf"is \(f32\[\]\), but the program takes .*f32\[{size}\]"):
             troupe.put(1.0)
         troupe.put({"values": values, "scale": 0.5, "nothing": np.zeros((0, 2))})
+        with pytest.raises(ValueError, match="leaves"):
+            troupe.get({"total": 0})
         answer = troupe.get({"total": 0, "is_large": 0})
         assert_array_equal(answer["total"], values * np.float32(number / 2), strict=True)
         assert answer["is_large"] == (size * number > 4)

@@ -21,7 +21,7 @@ from . import _jax_internals, _library
 # A wait comes back to Python this often, so that Ctrl-C can end it.
 _WAIT_SECONDS = 0.05
 
-# By thread and device: an item that was taken when Ctrl-C came, and is the next to be handed out.
+# By thread and device: an item that `get` took before Ctrl-C or an error ended it. It is handed out next.
 _unfinished: dict[tuple[int, Any], Any] = {}
 
 
@@ -82,10 +82,12 @@ def get(like: Any = None, *, device: Any = None, timeout: float = math.inf) -> A
         if not item:
             del _unfinished[key]
     arrays = [_copy_out(leaf) for leaf in item.contents.leaves[: item.contents.leaf_count]]
-    _library.finish(_unfinished.pop(key))
     if like is not None:
-        return jax.tree.unflatten(jax.tree.structure(like), arrays)
-    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+        nested = jax.tree.unflatten(jax.tree.structure(like), arrays)
+    else:
+        nested = arrays[0] if len(arrays) == 1 else tuple(arrays)
+    _library.finish(_unfinished.pop(key))
+    return nested
 
 
 def close_infeed(device: Any = None) -> None:

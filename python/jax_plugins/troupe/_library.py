@@ -76,9 +76,6 @@ class Device(Protocol):
 @functools.cache
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(PATH))
-    library.troupe_device_trim.restype = ctypes.c_void_p
-    for name in ("troupe_device_feed", "troupe_feed_put", "troupe_feed_take", "troupe_feed_refusal"):
-        getattr(library, name).restype = ctypes.c_void_p
     library.troupe_type_name.restype = ctypes.c_char_p
     library.troupe_error_message.restype = ctypes.c_char_p
     return library
@@ -92,8 +89,23 @@ def _raise_if_failed(error: int | None) -> None:
         raise kind(message)
 
 
+@functools.cache
+def _returning_pointer(name: str) -> Any:
+    function = _library()[name]
+    function.restype = ctypes.c_void_p
+    return function
+
+
+def _call_for_pointer(name: str, *arguments: Any) -> Any:
+    return _returning_pointer(name)(*arguments)
+
+
+def _call(name: str, *arguments: Any) -> None:
+    _raise_if_failed(_returning_pointer(name)(*arguments))
+
+
 def trim(device: Device) -> None:
-    _raise_if_failed(_library().troupe_device_trim(ctypes.c_void_p(device.troupe_device)))
+    _call("troupe_device_trim", ctypes.c_void_p(device.troupe_device))
 
 
 def interrupt(device: Device, age_seconds: float) -> None:
@@ -126,19 +138,19 @@ def dtypes() -> dict[int, np.dtype[Any]]:
 
 def _feed(device: Device, direction: int) -> ctypes.c_void_p:
     handle = ctypes.c_void_p(device.troupe_device)
-    return ctypes.c_void_p(_library().troupe_device_feed(handle, direction, ctypes.c_int64(0)))
+    return ctypes.c_void_p(_call_for_pointer("troupe_device_feed", handle, direction, ctypes.c_int64(0)))
 
 
 def put(device: Device, leaves: list[Array], seconds: float) -> None:
     arrays = (Array * len(leaves))(*leaves)
     timeout = ctypes.c_int64(round(seconds * 1e9))
-    _raise_if_failed(_library().troupe_feed_put(_feed(device, INFEED), arrays, len(leaves), timeout, None))
+    _call("troupe_feed_put", _feed(device, INFEED), arrays, len(leaves), timeout, None)
 
 
 def take(device: Device, seconds: float, item: Any) -> None:
     """Sets `item`, which is a pointer to an Item. That must be finished."""
     timeout = ctypes.c_int64(round(seconds * 1e9))
-    _raise_if_failed(_library().troupe_feed_take(_feed(device, OUTFEED), timeout, ctypes.byref(item)))
+    _call("troupe_feed_take", _feed(device, OUTFEED), timeout, ctypes.byref(item))
 
 
 def finish(item: Any) -> None:
@@ -146,7 +158,7 @@ def finish(item: Any) -> None:
 
 
 def raise_refusal(device: Device) -> None:
-    _raise_if_failed(_library().troupe_feed_refusal(_feed(device, INFEED)))
+    _call("troupe_feed_refusal", _feed(device, INFEED))
 
 
 def close_feed(device: Device, direction: int) -> None:
@@ -155,17 +167,6 @@ def close_feed(device: Device, direction: int) -> None:
 
 def reset_feed(device: Device, direction: int) -> None:
     _library().troupe_feed_reset(_feed(device, direction))
-
-
-def _call_for_pointer(name: str, *arguments: Any) -> Any:
-    """Calls a function that returns a pointer. Each gets a prototype of its own."""
-    function = _library()[name]
-    function.restype = ctypes.c_void_p
-    return function(*arguments)
-
-
-def _call(name: str, *arguments: Any) -> None:
-    _raise_if_failed(_call_for_pointer(name, *arguments))
 
 
 def card(device: Device) -> int:
