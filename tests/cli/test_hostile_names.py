@@ -29,7 +29,7 @@ DOT_LINE = re.compile(
 
 @pytest.fixture(params=FORMATS)
 def program(request, shell):
-    """Its ops, its source file, its own file and, where the format allows, its functions have hostile names."""
+    """Its ops, its source file, its own file and, where the format allows, its module have hostile names."""
     source = "lambda x: jax.lax.fori_loop(0, 3, lambda _, y: jnp.log(y @ x), x) * 2"
     function = eval(compile(source, MARKUP + ".py", "eval"), {"jax": jax, "jnp": jnp})
     scoped = jax.named_scope(MARKUP + UNPRINTABLE + "ZZZ")(function)
