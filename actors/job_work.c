@@ -173,7 +173,7 @@ static Status start_copy(Workbench *bench, Job *job) {
   TRY(work_allocate(job));
   Status status = issue_copy(bench, job);
   if (status) {
-    status_free(bench->device->platform->synchronize(bench->stream)); // The copy may be in flight.
+    status_free(bench->device->platform->synchronize(stream_of(bench, job))); // The copy may be in flight.
     give_back_memory(job);
   }
   return status;

@@ -85,7 +85,13 @@ Status trader_await(Trader *trader, int lag) {
   }
   trader->has_work_aside = false;
   trader->endings.count = 0;
-  return follow(trader, trader->stream, side_stream(trader));
+  Status status = follow(trader, trader->stream, side_stream(trader));
+  if (status) {
+    // Nothing else can now tell when that work is over. The failure first ends its waits for peers.
+    member_fail(trader->member, status);
+    status_free(trader->platform->synchronize(side_stream(trader)));
+  }
+  return status;
 }
 
 Status trader_catch_up(Trader *trader) {
