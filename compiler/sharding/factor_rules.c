@@ -70,6 +70,10 @@ bool is_made_from_nothing(const Op *op) {
          (op->kind == OP_BROADCAST && operand_at(op, 0)->shape.rank == 0);
 }
 
+bool is_growing_broadcast(const Op *op) {
+  return op->kind == OP_BROADCAST && count_of(op->results.items[0]) > count_of(operand_at(op, 0));
+}
+
 bool is_linear(const Op *op) {
   return op->kind == OP_ADD || op->kind == OP_TRANSPOSE || op->kind == OP_RESHAPE;
 }

@@ -41,6 +41,8 @@ Correspondence correspondence_of_copy(Cuts *cuts, Value *source, Value *copy);
 // Whether any device can make any part of the op's result by itself.
 bool is_made_from_nothing(const Op *op);
 
+bool is_growing_broadcast(const Op *op);
+
 // Whether the op may be done on each term of its operands.
 bool is_linear(const Op *op);
 

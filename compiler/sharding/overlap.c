@@ -28,7 +28,7 @@ typedef struct Entry {
   bool is_placed;
   bool was_exchange;
   Bucket *bucket;      // That it waits in.
-  Entries starts_next; // The exchanges that join buckets after it.
+  Entries starts_next; // The exchanges that join buckets once it is placed.
 } Entry;
 
 typedef struct {
@@ -36,10 +36,14 @@ typedef struct {
   Arena *arena;
   Entry **makers; // By a value's id, for the ops of this region.
   Map buckets;
+  Entries due; // Exchanges that are to join buckets, from `next_due` on.
+  int next_due;
 } Schedule;
 
+// The gradient of a bias ends with a reduction over dimensions of size 1.
 static bool is_light(const Op *op) {
-  return op->kind <= OP_DYNAMIC_SLICE;
+  return op->kind <= OP_DYNAMIC_SLICE ||
+         (op->kind == OP_REDUCE && count_of(operand_at(op, 0)) == count_of(op->results.items[0]));
 }
 
 static bool is_fence(const Op *op) {
@@ -52,6 +56,14 @@ static Entry *maker_of(const Schedule *schedule, const Value *value) {
 
 static int64_t exchanged_bytes(const Op *op) {
   return larger(shape_bytes(operand_at(op, 0)->shape), shape_bytes(result_shape(op)));
+}
+
+static void append(Schedule *schedule, Entry *entry) {
+  VECTOR_PUSH(schedule->builder->module->arena, schedule->builder->region->ops, entry->op);
+  entry->is_placed = true;
+  FOR_EACH (next, entry->starts_next) {
+    VECTOR_PUSH(schedule->arena, schedule->due, next);
+  }
 }
 
 // ---- Buckets
@@ -100,8 +112,7 @@ static void send_off(Schedule *schedule, Bucket *bucket) {
     op->kind = OP_RESHAPE;
     op->attributes = (Attributes){0};
     op->operands.items[0] = members.count > 1 ? build_slice_along(builder, rows, 1, start, length) : rows;
-    VECTOR_PUSH(builder->module->arena, builder->region->ops, op);
-    member->is_placed = true;
+    append(schedule, member);
     start += length;
   }
 }
@@ -120,6 +131,16 @@ static Bucket *bucket_for(Schedule *schedule, const Op *op) {
   return bucket;
 }
 
+// Its operand has been placed.
+static void join_bucket(Schedule *schedule, Entry *entry) {
+  Bucket *bucket = entry->bucket = bucket_for(schedule, entry->op);
+  VECTOR_PUSH(schedule->arena, bucket->members, entry);
+  bucket->bytes += exchanged_bytes(entry->op);
+  if (bucket->bytes >= FULL_BUCKET_BYTES || exchanged_bytes(entry->op) > LARGEST_COMBINED_BYTES) {
+    send_off(schedule, bucket);
+  }
+}
+
 // ---- Order
 
 static Entry *unplaced_operand(const Schedule *schedule, const Op *op, int *next) {
@@ -132,13 +153,18 @@ static Entry *unplaced_operand(const Schedule *schedule, const Op *op, int *next
   return NULL;
 }
 
+// Its operands have been placed.
 static void place_entry(Schedule *schedule, Entry *entry) {
-  if (entry->bucket) {
-    send_off(schedule, entry->bucket);
+  if (!entry->was_exchange) {
+    append(schedule, entry);
     return;
   }
-  VECTOR_PUSH(schedule->builder->module->arena, schedule->builder->region->ops, entry->op);
-  entry->is_placed = true;
+  if (!entry->bucket) {
+    join_bucket(schedule, entry);
+  }
+  if (!entry->is_placed) {
+    send_off(schedule, entry->bucket);
+  }
 }
 
 // Places all that an op's operands follow from. A chain may be long, so the stack is a list.
@@ -160,15 +186,21 @@ static void place_operands(Schedule *schedule, Entry *entry) {
   }
 }
 
-static void start_exchanges(Schedule *schedule, Entries exchanges) {
-  FOR_EACH (entry, exchanges) {
-    place_operands(schedule, entry);
-    Bucket *bucket = entry->bucket = bucket_for(schedule, entry->op);
-    VECTOR_PUSH(schedule->arena, bucket->members, entry);
-    bucket->bytes += exchanged_bytes(entry->op);
-    if (bucket->bytes >= FULL_BUCKET_BYTES || exchanged_bytes(entry->op) > LARGEST_COMBINED_BYTES) {
-      send_off(schedule, bucket);
+static void start_due_exchanges(Schedule *schedule) {
+  while (schedule->next_due < schedule->due.count) {
+    Entry *entry = schedule->due.items[schedule->next_due++];
+    if (!entry->bucket) {
+      place_operands(schedule, entry);
+      join_bucket(schedule, entry);
     }
+  }
+}
+
+static void place(Schedule *schedule, Entry *entry) {
+  if (!entry->is_placed) {
+    place_operands(schedule, entry);
+    place_entry(schedule, entry);
+    start_due_exchanges(schedule);
   }
 }
 
@@ -185,20 +217,17 @@ static bool follows_exchange(const Schedule *schedule, const Op *op) {
 // The exchanges go first, so that they are under way while the light ops run.
 static void place_all(Schedule *schedule, Entry *first, const Entry *end) {
   for (Entry *entry = first; entry < end; entry++) {
-    if (!entry->is_placed && entry->was_exchange) {
-      place_entry(schedule, entry);
+    if (entry->was_exchange) {
+      place(schedule, entry);
     }
   }
   for (Entry *entry = first; entry < end; entry++) {
-    if (!entry->is_placed) {
-      place_entry(schedule, entry);
-    }
+    place(schedule, entry);
   }
 }
 
-// Decides after which op each exchange starts. Returns those that start before any.
-static Entries plan_starts(Schedule *schedule, Entry *entries, int count) {
-  Entries at_once = {0};
+// Decides after which op each exchange starts.
+static void plan_starts(Schedule *schedule, Entry *entries, int count) {
   int fence = -1;
   int heavy = -1;
   int heavy_before = -1;
@@ -215,7 +244,7 @@ static Entries plan_starts(Schedule *schedule, Entry *entries, int count) {
       bool grows =
           exchanged_bytes(op) > larger(LARGEST_COMBINED_BYTES, shape_bytes(operand_at(op, 0)->shape));
       int after = grows ? (int)larger(ready, heavy_before) : ready;
-      Entries *list = after < 0 ? &at_once : &entries[after].starts_next;
+      Entries *list = after < 0 ? &schedule->due : &entries[after].starts_next;
       VECTOR_PUSH(schedule->arena, *list, entry);
     } else if (!is_light(op)) {
       heavy_before = heavy;
@@ -223,7 +252,6 @@ static Entries plan_starts(Schedule *schedule, Entry *entries, int count) {
       fence = is_fence(op) ? heavy : fence;
     }
   }
-  return at_once;
 }
 
 static void arrange_region(Schedule *schedule, Region *region) {
@@ -237,7 +265,8 @@ static void arrange_region(Schedule *schedule, Region *region) {
   }
   schedule->builder->region = region;
   region->ops.count = 0;
-  start_exchanges(schedule, plan_starts(schedule, entries, count));
+  plan_starts(schedule, entries, count);
+  start_due_exchanges(schedule);
   Entry *since_fence = entries;
   for (Entry *entry = entries; entry < entries + count; entry++) {
     if (is_fence(entry->op)) {
@@ -245,11 +274,9 @@ static void arrange_region(Schedule *schedule, Region *region) {
       since_fence = entry;
     }
     bool waits = entry->was_exchange || (is_light(entry->op) && follows_exchange(schedule, entry->op));
-    if (!entry->is_placed && !waits) {
-      place_operands(schedule, entry);
-      place_entry(schedule, entry);
+    if (!waits) {
+      place(schedule, entry);
     }
-    start_exchanges(schedule, entry->starts_next);
   }
   place_all(schedule, since_fence, entries + count);
 }

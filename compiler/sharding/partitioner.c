@@ -7,8 +7,7 @@
 // broadcast in a chain of them at least doubles the size, which bounds the recursion.
 static bool is_made_on_demand(const Value *value) {
   const Op *op = value->op;
-  return op && (is_made_from_nothing(op) ||
-                (op->kind == OP_BROADCAST && count_of(value) > count_of(operand_at(op, 0))));
+  return op && (is_made_from_nothing(op) || is_growing_broadcast(op));
 }
 
 static void add_form(Partitioner *partitioner, const Value *value, Form form) {

@@ -191,7 +191,7 @@ static void visit(Propagation *propagation, const Task *task) {
     spread_terms(propagation, rule);
   }
   Wishes wishes = collect_wishes(propagation, task);
-  bool is_backward = task->op && task->op->kind == OP_BROADCAST && task->level != LEVEL_ALL;
+  bool is_backward = task->op && is_growing_broadcast(task->op) && task->level != LEVEL_ALL;
   for (int side = 0; side < (is_backward ? rule->operand_count : rule->sides.count); side++) {
     grant_wishes(propagation, rule, rule->sides.items[side], wishes);
   }
@@ -253,7 +253,7 @@ static void apply_annotation(Propagation *propagation, const Op *op) {
 static void add_tasks_of(Propagation *propagation, const Op *op) {
   Correspondence rule = correspondence_of(propagation->cuts, op);
   bool is_same = op_is_elementwise(op->kind) || op->kind == OP_RESHAPE || op->kind == OP_TRANSPOSE ||
-                 op->kind == OP_SHARDING;
+                 op->kind == OP_SHARDING || (op->kind == OP_BROADCAST && !is_growing_broadcast(op));
   add_task(propagation, op, rule, is_same ? LEVEL_SAME_ELEMENTS : LEVEL_PARALLEL);
   if (!is_same) {
     add_task(propagation, op, rule, LEVEL_ALL);
