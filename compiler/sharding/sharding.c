@@ -60,13 +60,13 @@ static void run_sharding_passes(Escape *escape, void *context) {
   Partitioner *partitioner = context;
   Module *module = partitioner->builder.module;
   partitioner->builder.escape = escape;
-  drop_dead_code(module);
   double whole_work = region_multiply_adds(module->main);
   if (module->partition_count > 1) {
     partitioner->layouts = propagate_shardings(&partitioner->cuts, &partitioner->builder);
     partition_main(partitioner);
-    drop_dead_code(module);
   }
+  // Not sooner, for an annotation counts even if nothing reads it, as on an unused parameter.
+  drop_dead_code(module);
   arrange_exchanges(&partitioner->builder, partitioner->arena);
   Traffic traffic = {0};
   number_exchanges(module->main, &traffic);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "hlo/import/grid.h"
+#include "hlo/import/shardings.h"
 
 // What the ids in an op's lists stand for.
 typedef enum { IDS_REPLICAS, IDS_PARTITIONS, IDS_REPLICAS_WITH_ALL_PARTITIONS, IDS_DEVICES } IdKind;
@@ -73,10 +74,13 @@ static Groups get_groups(const Call *call, int freedoms) {
   refuse_tokens(call);
   const Attribute *attribute = attribute_find(call->attributes, NAME);
   bool is_table = attribute && attribute->kind == ATTRIBUTE_LITERAL;
-  if (attribute && !is_table && grid_size(call->builder->module) > 1) {
-    call_refuse(call, "%s must be a table of integers", NAME);
-  }
   Groups ids = {integers_range(call->arena, 0, id_count(call)), id_count(call)};
+  if (attribute && !is_table && grid_size(call->builder->module) > 1) {
+    if (attribute->kind != ATTRIBUTE_DICTIONARY || id_count(call) != call->builder->module->partition_count) {
+      call_refuse(call, "%s must be a table of integers, or axes of a mesh of the partitions", NAME);
+    }
+    ids = read_mesh_groups(call, attribute);
+  }
   if (is_table && shape_element_count(attribute->literal.shape) > 0) {
     Shape shape = attribute->literal.shape;
     ids = (Groups){get_integers(call, NAME), shape.rank ? (int)shape.sizes[shape.rank - 1] : 1};

@@ -2,6 +2,7 @@
 // they are not even read.
 #pragma once
 
+#include "hlo/collectives.h"
 #include "hlo/import/importer.h"
 
 // An annotation while it is read. Its rows are those of an `Annotation`.
@@ -51,6 +52,9 @@ Tiling read_shardy_tiling(const Call *call, const Attribute *sharding, int rank,
 // Cuts a row by the named axes of the sharding's mesh.
 void cut_by_named_axes(const Call *call, const Attribute *sharding, AttributeList names, Tiling *tiling,
                        int row);
+
+// The groups of partitions along the `axes` of a `mesh`, which are a dictionary's members.
+Groups read_mesh_groups(const Call *call, const Attribute *dictionary);
 
 // The members of a list with a sharding for each value.
 AttributeList get_shardy_list(const Call *call, const char *name);

@@ -71,7 +71,7 @@ static void cut_by_references(const Call *mesh, AttributeList references, const 
     Call reference = fields_of(mesh, &item);
     const char *name = get_string(&reference, "name");
     if (!manual_axes || lists_name(*manual_axes, name)) {
-      cut_by_axis(mesh, name, get_items(&reference, "part"), tiling, row);
+      cut_by_axis(mesh, name, get_items(&reference, "sub_axis_info"), tiling, row);
     }
   }
 }
@@ -109,6 +109,27 @@ void cut_by_named_axes(const Call *call, const Attribute *sharding, AttributeLis
       cut_by_axis(&mesh, name, (AttributeList){0}, tiling, row);
     }
   }
+}
+
+Groups read_mesh_groups(const Call *call, const Attribute *dictionary) {
+  Call fields = fields_of(call, dictionary);
+  Call mesh = mesh_of(&fields);
+  Integers ids = get_integers(&mesh, "device_ids");
+  // Without the ids, the places are by position in the mesh, in whose order the groups lie.
+  set_attribute(&mesh, "device_ids", (Attribute){.kind = ATTRIBUTE_INTEGERS});
+  Tiling tiling = whole_tiling(call, 1);
+  cut_by_references(&mesh, get_items(&fields, "axes"), NULL, &tiling, 0);
+  REQUIRE(call, ids.count == 0 || ids.count == tiling.partitions, "a mesh must list each partition once");
+  int64_t size = tiling.counts[0];
+  int64_t *members = ARENA_NEW(call->arena, int64_t, tiling.partitions);
+  int64_t *seen = ARENA_NEW(call->arena, int64_t, size);
+  Integers places = row_places(&tiling, 0);
+  FOR_EACH (place, places) {
+    int64_t group = seen[place]++;
+    REQUIRE(call, group < tiling.partitions / size, "its groups use a mesh axis twice");
+    members[group * size + place] = ids.count ? ids.items[place_position] : place_position;
+  }
+  return (Groups){{members, tiling.partitions}, (int)size};
 }
 
 AttributeList get_shardy_list(const Call *call, const char *name) {

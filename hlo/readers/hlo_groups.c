@@ -1,6 +1,7 @@
-// HLO's replica groups, as the table that StableHLO has.
+// HLO's replica groups, as the table or the mesh axes that StableHLO has.
 #include "base/integers.h"
 #include "hlo/readers/hlo_text.h"
+#include "hlo/readers/making.h"
 
 static Attribute make_table(Scanner *scanner, int64_t rows, int64_t columns, int64_t **out_ids) {
   if (rows < 0 || columns < 0 || rows > MAX_GRID_SIZE || columns > MAX_GRID_SIZE) {
@@ -75,7 +76,64 @@ static Attribute scan_counted_groups(Scanner *scanner) {
   return table;
 }
 
+static void add_member(Scanner *scanner, Attribute *list, const char *name, Attribute member) {
+  member.name = name;
+  VECTOR_PUSH(scanner->arena, list->items, member);
+}
+
+// As in "['a'=2,'b'=4]" for a mesh, or "{'a','b':(2)2}" for some of its axes.
+static Attribute scan_axes(Scanner *scanner, const char *opening, const char *closing) {
+  Attribute axes = {.kind = ATTRIBUTE_ARRAY};
+  scan_expect(scanner, opening);
+  while (scan_list_goes_on(scanner, closing, axes.items.count)) {
+    Attribute axis = {.kind = ATTRIBUTE_DICTIONARY};
+    scan_expect(scanner, "'");
+    add_member(scanner, &axis, "name",
+               attribute_from_string(word_copy(scanner->arena, scan_word(scanner, "-"))));
+    scan_expect(scanner, "'");
+    if (scan_accept(scanner, "=")) {
+      add_member(scanner, &axis, "size", attribute_from_integer(scan_size(scanner)));
+    } else if (scan_accept(scanner, ":(")) {
+      Attribute part = {.kind = ATTRIBUTE_DICTIONARY};
+      add_member(scanner, &part, "pre_size", attribute_from_integer(scan_size(scanner)));
+      scan_expect(scanner, ")");
+      add_member(scanner, &part, "size", attribute_from_integer(scan_size(scanner)));
+      add_member(scanner, &axis, "sub_axis_info", part);
+    }
+    add_member(scanner, &axes, NULL, axis);
+  }
+  return axes;
+}
+
+// As in "([2,2]T(1,0))" or "(0,2,1,3)".
+static Integers scan_device_ids(Scanner *scanner) {
+  if (!scan_sees(scanner, "([")) {
+    return scan_integers(scanner, "(", ")");
+  }
+  scan_expect(scanner, "(");
+  Integers ids = scan_hlo_counted_ids(scanner);
+  scan_expect(scanner, ")");
+  return ids;
+}
+
+// As in "['a'=2,'b'=2], device_ids=(0,2,1,3) {'a'}". It gives the dictionary that StableHLO has.
+static Attribute scan_mesh_groups(Scanner *scanner) {
+  Attribute mesh = {.kind = ATTRIBUTE_DICTIONARY};
+  add_member(scanner, &mesh, "axes", scan_axes(scanner, "[", "]"));
+  if (scan_accept(scanner, ",")) {
+    scan_expect(scanner, "device_ids=");
+    add_member(scanner, &mesh, "device_ids", attribute_from_integers(scan_device_ids(scanner)));
+  }
+  Attribute groups = {.kind = ATTRIBUTE_DICTIONARY};
+  add_member(scanner, &groups, "mesh", mesh);
+  add_member(scanner, &groups, "axes", scan_axes(scanner, "{", "}"));
+  return groups;
+}
+
 Attribute scan_hlo_groups(Scanner *scanner) {
+  if (scan_accept(scanner, "mesh")) {
+    return scan_mesh_groups(scanner);
+  }
   if (scan_sees(scanner, "{")) {
     return scan_listed_groups(scanner);
   }

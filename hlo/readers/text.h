@@ -64,6 +64,8 @@ void parse_optional_dictionary(TextReader *reader, AttributeList *list);
 void parse_convolution_dimensions(TextReader *reader, AttributeList *list);
 
 // text_shardy.c
+bool sees_axis_part(const TextReader *reader);
+Attribute parse_axis_part(TextReader *reader);          // (2)4
 Attribute parse_shardy_mesh(TextReader *reader);        // <["x"=2]>
 Attribute parse_shardy_sharding(TextReader *reader);    // <@mesh, [{"x"}]>
 Attribute parse_shardy_shardings(TextReader *reader);   // A list of those in square brackets.

@@ -207,8 +207,15 @@ static const char *family_member(const char *name) {
 }
 
 static Attribute parse_dialect_attribute(TextReader *reader, const char *name) {
-  static const char *const STRUCTURES[] = {
-      "gather", "scatter", "dot", "dot_algorithm", "channel_handle", "ragged_dot", "output_operand_alias"};
+  static const char *const STRUCTURES[] = {"gather",
+                                           "scatter",
+                                           "dot",
+                                           "dot_algorithm",
+                                           "channel_handle",
+                                           "ragged_dot",
+                                           "axis_ref",
+                                           "replica_group_mesh_axes",
+                                           "output_operand_alias"};
   Scanner *scanner = &reader->scanner;
   const char *member = family_member(name);
   if (member && !*member) {
@@ -297,6 +304,9 @@ static Attribute parse_any(TextReader *reader, bool may_have_type) {
   }
   if (next == '@') {
     return attribute_from_string(parse_symbol(reader));
+  }
+  if (sees_axis_part(reader)) {
+    return parse_axis_part(reader);
   }
   if (next == '(') {
     // A function's type.

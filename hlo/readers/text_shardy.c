@@ -49,16 +49,26 @@ Attribute parse_shardy_mesh(TextReader *reader) {
   return mesh;
 }
 
+bool sees_axis_part(const TextReader *reader) {
+  Scanner ahead = reader->scanner;
+  return scan_accept(&ahead, "(") && scan_peek(&ahead) >= '0' && scan_peek(&ahead) <= '9';
+}
+
+Attribute parse_axis_part(TextReader *reader) {
+  Scanner *scanner = &reader->scanner;
+  scan_expect(scanner, "(");
+  Attribute part = dictionary_of(reader, "pre_size", attribute_from_integer(scan_size(scanner)));
+  scan_expect(scanner, ")");
+  add_attribute(reader, &part.items, "size", attribute_from_integer(scan_size(scanner)));
+  return part;
+}
+
 // As in `"x"`, or `"x":(2)4` for a part of it.
 static Attribute parse_axis_reference(TextReader *reader) {
   Scanner *scanner = &reader->scanner;
   Attribute reference = dictionary_of(reader, "name", parse_axis_name(reader));
   if (scan_accept(scanner, ":")) {
-    scan_expect(scanner, "(");
-    Attribute part = dictionary_of(reader, "pre_size", attribute_from_integer(scan_size(scanner)));
-    scan_expect(scanner, ")");
-    add_attribute(reader, &part.items, "size", attribute_from_integer(scan_size(scanner)));
-    add_attribute(reader, &reference.items, "part", part);
+    add_attribute(reader, &reference.items, "sub_axis_info", parse_axis_part(reader));
   }
   return reference;
 }

@@ -132,3 +132,41 @@ def test_shardy_text_has_parts_of_axes_and_other_meshes(shell, sharding, expecte
 )
 def test_a_bad_shardy_sharding_is_refused(shell, sharding, cause):
     assert cause in shell.fails("explain", shardy(shell, sharding))
+
+
+@pytest.mark.parametrize(
+    ("groups", "sources"),
+    [
+        ("mesh['a'=2,'b'=2] {'a'}", [0, 2, 1, 3]),
+        ("mesh['a'=4] {'a':(2)2}", [0, 1, 2, 3]),
+        ("mesh['a'=2,'b'=2], device_ids=([2,2]T(1,0)) {'a'}", [0, 1, 2, 3]),
+        ("mesh['a'=2,'b'=2], device_ids=(3,0,1,2) {'a'}", [3, 1, 0, 2]),
+    ],
+)
+def test_groups_may_be_axes_of_a_mesh(shell, groups, sources):
+    body = f"y = f32[64,64] all-reduce(x), channel_id=1, replica_groups={groups}, use_global_device_ids=true"
+    text = shell.succeeds("explain", hlo(shell, body + ", to_apply=add", WHOLE))
+    assert re.findall(r"\d+", re.search(r"\bsources\W+([\d, ]+)", text)[1]) == list(map(str, sources))
+
+
+def test_a_manual_region_is_read_from_text(shell):
+    text = """module attributes {mhlo.num_partitions = 4} {
+      sdy.mesh @mesh = <["a"=2, "b"=2]>
+      func.func @main(%x: tensor<8x8xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"a"}, {"b"}]>})
+          -> tensor<4x8xf32> {
+        %y = sdy.manual_computation(%x) in_shardings=[<@mesh, [{"a", ?}, {?}]>]
+            out_shardings=[<@mesh, [{?}, {?}]>] manual_axes={"a"} (%rows: tensor<4x8xf32>) {
+          %sum = "stablehlo.all_reduce"(%rows) <{use_global_device_ids,
+            channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>,
+            replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @mesh,
+              axes = [#stablehlo.axis_ref<name = "a">]>}> ({
+          ^bb0(%left: tensor<f32>, %right: tensor<f32>):
+            %both = stablehlo.add %left, %right : tensor<f32>
+            stablehlo.return %both : tensor<f32>
+          }) : (tensor<4x8xf32>) -> tensor<4x8xf32>
+          sdy.return %sum : tensor<4x8xf32>
+        } : (tensor<8x8xf32>) -> tensor<4x8xf32>
+        return %y : tensor<4x8xf32>
+      }
+    }"""
+    assert traffic(shell.succeeds("explain", shell.write("program.mlir", text))) == (4 * 4 * 4, 1)

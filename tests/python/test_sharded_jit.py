@@ -40,6 +40,14 @@ def test_results_report_the_shardings_that_reach_them(python):
     run(python, script)
 
 
+def test_an_unused_parameter_keeps_its_sharding(python):
+    script = """
+        second = jax.jit(lambda _, kept: kept, keep_unused=True)
+        assert_array_equal(second(put(x, "a"), put(x, None, "b")), x)
+    """
+    run(python, script)
+
+
 def test_a_manual_region_leaves_its_other_axes_to_the_partitioner(python):
     script = """
         @jax.shard_map(mesh=mesh, in_specs=P("a"), out_specs=P("a"), axis_names={"a"})
