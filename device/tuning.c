@@ -84,12 +84,13 @@ static Status take_fingerprint(const Trial *trial, int candidate, uint64_t *out_
 }
 
 static Status time_calls(const Trial *trial, int candidate, int64_t *out_time) {
-  int64_t start = clock_nanoseconds();
+  int64_t (*clock)(void) = trial->candidates->clock ? trial->candidates->clock : clock_nanoseconds;
+  int64_t start = clock();
   for (int call = 0; call < CALLS_AT_ONCE; call++) {
     TRY(issue(trial, candidate));
   }
   TRY(trial->stream->device->platform->synchronize(trial->stream));
-  *out_time = clock_nanoseconds() - start;
+  *out_time = clock() - start;
   return NULL;
 }
 

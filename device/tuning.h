@@ -18,6 +18,7 @@ typedef struct {
   int64_t workspace_bytes[MOST_CANDIDATES];
   Status (*issue)(void *context, int candidate, Stream *stream, void *const *arguments, void *workspace);
   void *context;
+  int64_t (*clock)(void); // In nanoseconds. NULL means the real one.
 } Candidates;
 
 // BLOCKS. A candidate that fails, or writes beside its result or workspace, loses. Without the memory for a
