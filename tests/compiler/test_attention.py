@@ -92,6 +92,11 @@ def softmax_rule(primals, tangents):
     return y, y * (tangents[0] - (y * tangents[0]).sum(-1, keepdims=True))
 
 
+def softmax_by_hand(x):
+    exponentials = jnp.exp(x - x.max(-1, keepdims=True))
+    return exponentials / exponentials.sum(-1, keepdims=True)
+
+
 def standard(**options):
     return lambda q, k, v: jax.nn.dot_product_attention(q, k, v, **options)
 
@@ -127,6 +132,7 @@ SPELLINGS = {
     "all narrow": (all_narrow, BAND, {}),
     "matmuls": (by_matmuls, BAND, {}),
     "merged groups": (with_merged_groups, [], {"key_heads": 2}),
+    "by hand": (plain(lambda s: s - 1e10 * (1 - jnp.tri(s.shape[-1])), softmax_by_hand), BAND, {}),
     "custom derivative": (plain(causal, softmax_with_own_rule), BAND, {}),
 }
 

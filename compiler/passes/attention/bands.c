@@ -151,30 +151,38 @@ static bool band_of_literal(const Site *site, Array array, Band *out_band) {
 
 static bool band_at_depth(const Site *site, Array array, int depth, Band *out_band);
 
-// What an elementwise op gives if its first operand is `first`, and its others are constants.
-static bool map_number(const Op *op, double first, double *out_number) {
-  double others[] = {0, 0};
-  for (int position = 1; position < op->operands.count; position++) {
-    if (!splat_number(operand_at(op, position), &others[position - 1])) {
+static double rounded(ElementType type, double number) {
+  char element[MAX_ELEMENT_BYTES];
+  element_from_double(type, number, element);
+  return element_to_double(type, element);
+}
+
+// What an elementwise op gives if one operand is `*number`, and the others are constants.
+static bool map_number(const Op *op, int varying, double *number) {
+  double operands[] = {*number, *number, *number};
+  for (int position = 0; position < op->operands.count; position++) {
+    if (position != varying && !splat_number(operand_at(op, position), &operands[position])) {
       return false;
     }
   }
+  ElementType type = result_shape(op).type;
   switch (op->kind) {
   case OP_NOT:
-    *out_number = first == 0;
-    return result_shape(op).type == TYPE_BOOL;
+    *number = operands[0] == 0;
+    return type == TYPE_BOOL;
   case OP_SELECT:
-    *out_number = others[first == 0];
+    *number = operands[operands[0] != 0 ? 1 : 2];
     return true;
   case OP_COMPARE:
-    *out_number = holds(op->attributes.compare.direction, first, others[0]);
+    *number = holds(op->attributes.compare.direction, operands[0], operands[1]);
     return !op->attributes.compare.total_order;
-  case OP_CONVERT: {
-    char element[MAX_ELEMENT_BYTES];
-    element_from_double(result_shape(op).type, first, element);
-    *out_number = element_to_double(result_shape(op).type, element);
-    return first == 0 || first == 1 || is_float_conversion(op);
-  }
+  case OP_CONVERT:
+    *number = rounded(type, operands[0]);
+    return operands[0] == 0 || operands[0] == 1 || is_float_conversion(op);
+  case OP_SUBTRACT:
+  case OP_MULTIPLY:
+    *number = rounded(type, op->kind == OP_SUBTRACT ? operands[0] - operands[1] : operands[0] * operands[1]);
+    return type_kind(type) == KIND_FLOAT;
   default:
     return false;
   }
@@ -212,9 +220,12 @@ static bool band_at_depth(const Site *site, Array array, int depth, Band *out_ba
   if (op->kind == OP_COMPARE && linear_of_operands(site, array, -1, depth, &difference)) {
     return band_of_inequality(difference, op->attributes.compare.direction, out_band);
   }
-  return op_is_elementwise(op->kind) && band_at_depth(site, array_operand(array, 0), depth + 1, out_band) &&
-         map_number(op, out_band->inside, &out_band->inside) &&
-         map_number(op, out_band->outside, &out_band->outside);
+  if (!op_is_elementwise(op->kind)) {
+    return false;
+  }
+  int varying = op->operands.count > 1 && splat_element(operand_at(op, 0));
+  return band_at_depth(site, array_operand(array, varying), depth + 1, out_band) &&
+         map_number(op, varying, &out_band->inside) && map_number(op, varying, &out_band->outside);
 }
 
 bool band_of(const Site *site, Array array, Band *out_band) {

@@ -104,8 +104,10 @@ static Array trace_scores(Trace *trace, Value *value) {
   case OP_SELECT:
     return trace_select(trace, op);
   case OP_ADD:
-    scores = trace_step(trace, op, 0, 1, (ScoreStep){OP_ADD});
-    return scores.value ? scores : trace_step(trace, op, 1, 0, (ScoreStep){OP_ADD});
+    scores = trace_step(trace, op, 0, 1, (ScoreStep){OP_ADD, .number = 1});
+    return scores.value ? scores : trace_step(trace, op, 1, 0, (ScoreStep){OP_ADD, .number = 1});
+  case OP_SUBTRACT:
+    return trace_step(trace, op, 0, 1, (ScoreStep){OP_ADD, .number = -1});
   default:
     return NO_ARRAY;
   }

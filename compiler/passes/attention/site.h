@@ -13,7 +13,7 @@ typedef struct {
   OpKind kind; // OP_SELECT, OP_MULTIPLY, OP_ADD or OP_CONVERT.
   ElementType type;
   Array operand;  // The predicate or the bias, without its broadcasts.
-  double number;  // A select's filling, or the factor.
+  double number;  // A select's filling, the factor, or the sign of the bias.
   bool sees_true; // Whether a select keeps the score where its predicate holds.
 } ScoreStep;
 

@@ -41,6 +41,9 @@ static bool add_term(Formula *formula, Term term) {
   for (Term *known = formula->terms; known < formula->terms + formula->term_count; known++) {
     if (memcmp(known->powers, term.powers, sizeof term.powers) == 0) {
       known->coefficient += term.coefficient;
+      if (known->coefficient == 0) {
+        *known = formula->terms[--formula->term_count];
+      }
       return true;
     }
   }
@@ -266,7 +269,19 @@ static bool find_formula(const Search *search, Value *value, const Formula *know
          is_weight_gradient(known->site, (Array){value, known->array.axes});
 }
 
+// Whether it holds flags as numbers, or counts of them.
+static bool is_count(const Value *value) {
+  while (producer(value, OP_RESHAPE) || is_float_conversion(value->op) || is_reduction_by(value->op, OP_ADD, 0)) {
+    value = operand_at(value->op, 0);
+  }
+  return producer(value, OP_CONVERT) && operand_at(value->op, 0)->shape.type == TYPE_BOOL;
+}
+
 static bool follow_arithmetic(const Search *search, const Op *op, const Formula *known, Formula *result) {
+  // A softmax that does not stop the gradient of its maxima shares that among the greatest scores. It is 0.
+  if (!known->term_count && (op->kind == OP_MULTIPLY || op->kind == OP_DIVIDE) && is_count(operand_at(op, 1))) {
+    return true;
+  }
   Formula left;
   Formula right;
   return find_formula(search, operand_at(op, 0), known, &left) &&
