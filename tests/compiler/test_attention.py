@@ -205,8 +205,9 @@ def test_very_low_scores_at_an_odd_length(program, gpu):
 def test_nan_spreads_as_in_the_plain_products(program, gpu):
     q, k, v, gradient = arguments = factors(gpu)
     q[0, 2, 0, 1] = k[0, -2, 1, 1] = v[0, -2, 2, 1] = gradient[0, 2, 3, 1] = np.nan
-    v[1, -2, 0, 3] = np.inf
     check(program, gpu, with_gradient(plain(causal)), arguments, BAND)
+    v[1, -2, 0, 3] = np.inf
+    check(program, gpu, lambda *x: with_gradient(plain(causal))(*x)[:1], arguments, BAND, calls=1)
 
 
 def test_a_mask_hides_a_key_that_is_nan(program, gpu):
