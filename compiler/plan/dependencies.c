@@ -32,8 +32,9 @@ static bool are_one_family(const Access *left, const Access *right) {
 static int64_t visit_batch(Linker *linker, Visit *visit) {
   const Phase *phase = linker->steps.items[visit->step]->phase;
   if (visit->batch < 0) {
-    bool may_join = phase && !phase->stays_apart && linker->with_batches;
-    visit->batch = may_join ? access_batch(linker->plan, phase, visit->access) : 0;
+    visit->batch = !phase || !linker->with_batches ? 0
+                   : phase->stays_apart            ? 1
+                                                   : access_batch(linker->plan, phase, visit->access);
   }
   return visit->batch;
 }

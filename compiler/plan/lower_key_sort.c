@@ -263,11 +263,11 @@ static Storage **join_tiles(const Pass *pass, Storage **sorted_tiles) {
   int first_step = lowering->steps->count;
   complete_tally(lowering, &by_tile);
   // A team for each row would have no room for the row in shared memory.
-  bool has_rows = pass->rows.sizes[OUTER] > 1;
-  lowering->steps->items[first_step]->phase->stays_apart = has_rows;
+
+  lowering->steps->items[first_step]->phase->stays_apart = true;
   int64_t sizes[] = {pass->rows.sizes[OUTER], pass->tiles, pass->tile / STRETCH, WARP_THREADS, EACH};
   Phase *phase = phase_begin(lowering, PHASE_MAP, COUNT_OF(sizes), sizes);
-  phase->stays_apart = has_rows;
+  phase->stays_apart = true;
   const Index **at = phase->domain.variables;
   const Index *tile = index_add_scaled(context, at[1], at[0], pass->tiles);
   const Index *in_tile =

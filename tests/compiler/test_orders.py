@@ -63,7 +63,7 @@ CASES = {
     "one row by counting": (sort_with_order, [hostile(601)], "reduce [1,601] [601]"),
     "columns by counting": (lambda x: sort_with_order(x, 1), [hostile(3, 11, 5)], "reduce [15,11] [11]"),
     "rows of one tile": (sort_with_order, [hostile(3, 1001)], "rank [3,1,"),
-    "rows of several tiles": (sort_with_order, [hostile(2, 4099)], "rank [2,3,"),
+    "rows of several tiles": (sort_with_order, [hostile(5, 4099)], "rank [5,3,"),
     "the highest digits beside a tile's filling": (
         lambda x: jnp.argsort((127 - x).astype(jnp.int8)),
         [whole(70001, limit=3)],
