@@ -224,8 +224,10 @@ Status work_end(Workbench *bench, Job *job) {
 }
 
 static void trace_job(const Job *job) {
-  static const char *const COPY_NAMES[] = {
-      [JOB_UPLOAD] = "upload", [JOB_DOWNLOAD] = "download", [JOB_COPY] = "copy"};
+  static const char *const COPY_NAMES[] = {[JOB_UPLOAD] = "upload",
+                                           [JOB_DOWNLOAD] = "download",
+                                           [JOB_COPY] = "copy",
+                                           [JOB_MEETING] = "the caller's stream"};
   if (job->kind == JOB_RUN) {
     trace_device_work(job->station, "run", job->compilation->interface.name, 0, job->started);
   } else {

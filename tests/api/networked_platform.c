@@ -228,7 +228,11 @@ static Status enqueue(Endpoint *endpoint, Stream *stream, const Collective *coll
     task.passages[task.passage_count++] = (Passage){parcel, collective->row_bytes};
   }
   task.endpoint->holders++;
-  return cpu_submit(stream, perform, &task, sizeof task, INT64_MAX);
+  Status status = cpu_submit(stream, perform, &task, sizeof task, INT64_MAX);
+  if (status) {
+    release_endpoint(task.endpoint);
+  }
+  return status;
 }
 
 static void abandon(Endpoint *endpoint) {

@@ -89,8 +89,10 @@ cc_test(
     name = "injection_networked_test",
     size = "medium",
     srcs = ["injection_test.c"],
+    args = ["platform_call"],
     env = {
         "TROUPE_PLATFORM": "networked",
+        "TROUPE_TEST_IN_FULL": "1",
         "TROUPE_TEST_SCENARIO": "overlapped_collectives",
     },
     deps = DEPENDENCIES,

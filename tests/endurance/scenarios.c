@@ -309,7 +309,7 @@ const Scenario SCENARIOS[] = {
     {"small_arrays", 1, TWICE_SMALL, run_small},
     {"large_arrays", 1, TWICE_LARGE, run_large},
     {"custom_calls", 1, TWICE_BY_CUSTOM_CALL, run_small},
-    {"tracing", 1, TWICE_BY_CUSTOM_CALL, run_small, true},
+    {"tracing", 1, TWICE_BY_CUSTOM_CALL, share_memory, true},
     {"shared_memory", 1, TWICE_BY_CUSTOM_CALL, share_memory},
     {"small_items", 1, STREAM_SMALL, stream_small},
     {"large_items", 1, STREAM_LARGE, stream_large},
