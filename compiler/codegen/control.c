@@ -103,6 +103,7 @@ static void emit_exit(Emitter *emitter, const Step *step) {
   if (step_is_feed(step)) {
     emit_feed_stop(emitter, step);
   }
+  emit_feed_end(emitter);
   line(emitter, "if (thread == 0) { record[1 + team] = %d; *unfinished = 1; }",
        resume_points(emitter, step).first);
   line(emitter, "return;");
@@ -212,6 +213,7 @@ void emit_part_steps(Emitter *emitter) {
   emit_steps(emitter, emitter->part->steps);
   if (emitter->yield_points.count) {
     emit_barrier(emitter);
+    emit_feed_end(emitter);
     line(emitter, "if (thread == 0) { record[1 + team] = %s; }", FINISHED);
   }
 }

@@ -239,6 +239,7 @@ void plan_barriers(Emitter *emitter);
 // Feeds (feeds.c). `plan_feeds` comes before anything else takes shared memory.
 void plan_feeds(Emitter *emitter);
 void emit_feed_start(Emitter *emitter);
+void emit_feed_end(Emitter *emitter); // Wherever the kernel ends.
 // For a feed that has a ring. Returns a variable that is 0, in all threads, if the team must stop there.
 const char *emit_ring_attempt(Emitter *emitter, const Step *step);
 void emit_feed_stop(Emitter *emitter, const Step *step);

@@ -66,6 +66,12 @@ void emit_feed_start(Emitter *emitter) {
        emitter->feeds.count + 1);
 }
 
+void emit_feed_end(Emitter *emitter) {
+  if (emitter->ring_bytes) {
+    line(emitter, "if (thread == 0) { ports[0].last_noted = ((FeedPort *)feeds)[0].last_noted; }");
+  }
+}
+
 static void move_leaves(Emitter *emitter, const Step *step) {
   int64_t bytes = 0;
   FOR_EACH (access, step->accesses) {
@@ -103,9 +109,10 @@ const char *emit_ring_attempt(Emitter *emitter, const Step *step) {
   emit_barrier(emitter);
   open_scope(emitter, "if (thread < FEED_LANES)");
   emit_first_warp(emitter, step, outcome);
-  line(emitter,
-       "if (thread == 0 && %s > 1 && ((FeedPort *)feeds)[%d].is_noted) { ports[0].last_noted = %d; }",
-       outcome, port_number(emitter, step), port_number(emitter, step));
+  open_scope(emitter, "if (thread == 0 && %s > 1 && ((FeedPort *)feeds)[%d].is_noted)", outcome,
+             port_number(emitter, step));
+  line(emitter, "((FeedPort *)feeds)[0].last_noted = %d;", port_number(emitter, step));
+  close_scope(emitter);
   if (!is_one_warp) {
     line(emitter, "if (thread == 0) { record[%d] = %s; }", RECORD_FEED_OUTCOME, outcome);
   }
