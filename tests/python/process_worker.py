@@ -1,4 +1,4 @@
-"""One of the two processes of test_processes.py. Its arguments are its index, a port, and "ends" or "dies"."""
+"""One of the two processes of test_processes.py. It takes its index, a port, and "ends" or "dies"."""
 
 import os
 import signal
