@@ -24,7 +24,7 @@ int64_t live_allocation_count(void);
 int64_t live_allocation_bytes(void);
 
 // Adds the platform "faulty", which is this one but for the faults.
-void faulty_platform_register(const Platform *inner);
+void faulty_platform_register(const Platform *platform);
 
 // Hooks CUDA's driver. Returns false if the library has not loaded that.
 bool driver_faults_install(void);

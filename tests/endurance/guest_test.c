@@ -112,7 +112,11 @@ TEST(it_leaves_signals_malloc_rounding_and_the_output_alone) {
   CU_ASSERT(is_right);
   CU_ASSERT_EQUAL(rounding, FE_UPWARD);
   CU_ASSERT_EQUAL(lseek(output, 0, SEEK_END), 0);
-  CU_ASSERT(memcmp(&before, &during, sizeof before) == 0);
+  for (int number = 1; number < NSIG; number++) {
+    CU_ASSERT(before.handlers[number] == during.handlers[number] &&
+              before.blocked[number] == during.blocked[number]);
+  }
+  CU_ASSERT(memcmp((void *)before.allocators, (void *)during.allocators, sizeof before.allocators) == 0);
   // A program that is linked to Troupe would get any `malloc` that Troupe or its libraries define.
   Dl_info source = {0};
   dladdr(dlsym(library, "malloc"), &source);

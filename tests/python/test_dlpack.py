@@ -128,6 +128,15 @@ def test_arrays_of_other_backends_are_still_jaxs_own_affair():
     np.testing.assert_array_equal(np.from_dlpack(imported), [0, 1, 2])
 
 
+def test_the_function_may_be_imported_before_the_plugin_is_loaded(python):
+    outcome = python("""
+        import jax
+        from jax.dlpack import from_dlpack
+        print(from_dlpack(jax.numpy.ones(8)).device.platform)
+    """)
+    assert outcome.stdout == "troupe\n"
+
+
 def test_a_type_that_dlpack_packs_is_refused():
     with pytest.raises(RuntimeError, match="cannot carry s4"):
         jnp.zeros(4, jnp.int4).__dlpack__()

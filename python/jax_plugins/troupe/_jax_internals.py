@@ -6,7 +6,7 @@ import functools
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import jax
@@ -223,8 +223,15 @@ def wrap_array_method(name: str, wrap: Callable[[Callable[..., Any]], Callable[.
 
 
 def wrap_from_dlpack(wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
-    original = jax.dlpack.from_dlpack
-    vars(jax.dlpack)["from_dlpack"] = functools.wraps(original)(wrap(original))
+    """Changes the function itself, since a program may have imported it before JAX loaded the plugin."""
+    function = jax.dlpack.from_dlpack
+    original = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    function.__globals__["_troupe_from_dlpack"] = wrap(original)
+
+    def forward(external_array: Any, device: Any = None, copy: bool | None = None) -> Any:
+        return globals()["_troupe_from_dlpack"](external_array, device, copy)
+
+    function.__code__ = forward.__code__
 
 
 def upload(array: np.ndarray[Any, Any], device: Any, *, is_committed: bool) -> jax.Array:
