@@ -14,7 +14,7 @@ Array array_describe(Arena *arena, Shape shape) {
   if (type_kind(shape.type) == KIND_SIGNED && shape.type != TYPE_S64) {
     array.sign_bit = (int64_t)1 << (8 * array.element_bytes - 1);
   }
-  if (type_is_narrow_float(shape.type)) {
+  if (is_narrow_float(shape.type)) {
     array.from_storage = term_from_storage(arena, shape.type, term_operand(0));
     array.to_storage = term_to_storage(arena, shape.type, term_operand(0));
   }

@@ -19,7 +19,7 @@ static Arithmetic arithmetic_for(Step *step) {
   ElementType result = step->results.items[0]->shape.type;
   // Within a kind, and from kind to kind, later types are wider.
   ElementType type = operand > result ? operand : result;
-  type = type_kind(type) < KIND_FLOAT ? TYPE_U64 : type_is_narrow_float(type) ? TYPE_F32 : type;
+  type = type_kind(type) < KIND_FLOAT ? TYPE_U64 : is_narrow_float(type) ? TYPE_F32 : type;
   Arena *arena = step_arena(step);
   return (Arithmetic){step, type, term_for_kind(arena, OP_ADD, type), term_for_kind(arena, OP_MULTIPLY, type),
                       term_convert(arena, type, result, term_operand(0))};

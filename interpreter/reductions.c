@@ -1,4 +1,5 @@
 // The ops that fold elements with a region. Each folds from left to right, starting with its initial value.
+#include "hlo/combiner.h"
 #include "interpreter/step.h"
 
 // A running reduction of a step's first operands.
@@ -12,20 +13,12 @@ typedef struct {
   const Term *narrow;
 } Fold;
 
-// The op of a region that does nothing but combine its two parameters; otherwise OP_KIND_COUNT.
-static OpKind plain_combiner(const Region *region) {
-  const Op *op = region->ops.count == 1 ? region->ops.items[0] : NULL;
-  bool is_plain = op && region->parameters.count == 2 && region->results.items[0]->op == op &&
-                  op->operands.count == 2 && op->operands.items[0] != op->operands.items[1];
-  return is_plain ? op->kind : OP_KIND_COUNT;
-}
-
 // Adding one element at a time loses far more than the trees of compiled code, so a long sum needs more bits.
 static ElementType accumulator_type(OpKind reduction, OpKind combiner, ElementType type) {
   if (combiner == OP_ADD && reduction == OP_REDUCE && type_kind(type) >= KIND_FLOAT) {
     return type_kind(type) == KIND_FLOAT ? TYPE_F64 : TYPE_C128;
   }
-  return (combiner == OP_ADD || combiner == OP_MULTIPLY) && type_is_narrow_float(type) ? TYPE_F32 : type;
+  return (combiner == OP_ADD || combiner == OP_MULTIPLY) && is_narrow_float(type) ? TYPE_F32 : type;
 }
 
 // `cumulative` is the dimension along which every partial result is wanted, or -1.
@@ -33,7 +26,7 @@ static Fold fold_create(Step *step, int64_t cumulative) {
   int count = step->results.count;
   Fold fold = {step, count, step_allocate(step, 2 * (int64_t)count, sizeof(Scalar))};
   ElementType type = step->results.items[0]->shape.type;
-  OpKind combiner = plain_combiner(step->op->regions.items[0]);
+  OpKind combiner = combiner_kind(step->op->regions.items[0]);
   ElementType wide = accumulator_type(step->op->kind, combiner, type);
   bool rounds_each = cumulative >= 0 && (type == TYPE_F16 || type == TYPE_BF16) &&
                      step->results.items[0]->shape.sizes[cumulative] <= LONGEST_ROUNDED_SCAN;

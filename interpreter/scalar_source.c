@@ -14,14 +14,14 @@ const char *scalar_storage_type(ElementType type) {
   if (type_kind(type) == KIND_COMPLEX) {
     return type == TYPE_C64 ? "tr_c64" : "tr_c128";
   }
-  if (type_is_narrow_float(type) || type_bits(type) < 8) {
+  if (is_narrow_float(type) || type_bits(type) < 8) {
     return type_kind(type) == KIND_SIGNED ? "s8" : type_bits(type) == 16 ? "u16" : "u8";
   }
   return type_name(type);
 }
 
 const char *scalar_value_type(ElementType type) {
-  return type_is_narrow_float(type) ? "f32" : scalar_storage_type(type);
+  return is_narrow_float(type) ? "f32" : scalar_storage_type(type);
 }
 
 static bool is_name(const char *expression) {

@@ -91,13 +91,13 @@ static const Term *saturate(Arena *arena, ElementType from, ElementType to, cons
 }
 
 static const Term *convert_to_float(Arena *arena, ElementType from, ElementType to, const Term *value) {
-  if (type_is_narrow_float(to) && type_bits(from) >= 32 && from != TYPE_F32) {
+  if (is_narrow_float(to) && type_bits(from) >= 32 && from != TYPE_F32) {
     value = unary(arena, "odd_f32_from", from, value);
   } else if (promoted(from) != promoted(to)) {
     ElementType source = from == TYPE_U64 ? from : carrier(from);
     value = unary(arena, to == TYPE_F64 ? "f64_from" : "f32_from", source, value);
   }
-  return type_is_narrow_float(to) ? unary(arena, "round", to, value) : value;
+  return is_narrow_float(to) ? unary(arena, "round", to, value) : value;
 }
 
 static const Term *convert_to_complex(Arena *arena, ElementType from, ElementType to, const Term *value) {
@@ -129,11 +129,11 @@ const Term *term_convert(Arena *arena, ElementType from, ElementType to, const T
 }
 
 const Term *term_from_storage(Arena *arena, ElementType type, const Term *stored) {
-  return type_is_narrow_float(type) ? unary(arena, "from_bits", type, stored) : stored;
+  return is_narrow_float(type) ? unary(arena, "from_bits", type, stored) : stored;
 }
 
 const Term *term_to_storage(Arena *arena, ElementType type, const Term *value) {
-  return type_is_narrow_float(type) ? unary(arena, "to_bits", type, value) : value;
+  return is_narrow_float(type) ? unary(arena, "to_bits", type, value) : value;
 }
 
 static const Term *bitcast(Arena *arena, ElementType from, ElementType to) {

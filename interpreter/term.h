@@ -3,6 +3,7 @@
 // A term is NULL where an op has no meaning for a type; a verified op always has one.
 #pragma once
 
+#include "base/narrow_float.h"
 #include "base/prelude/prelude.h"
 #include "hlo/ir.h"
 
@@ -14,10 +15,6 @@ typedef struct Term {
   const PreludeFunction *function;
   const struct Term *arguments[MAX_PRELUDE_ARGUMENTS];
 } Term;
-
-static inline bool type_is_narrow_float(ElementType type) {
-  return type_kind(type) == KIND_FLOAT && type_bits(type) < 32;
-}
 
 const Term *term_operand(int position);
 

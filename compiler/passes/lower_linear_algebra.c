@@ -20,8 +20,7 @@ static int64_t matrix_elements(Shape matrices) {
   return matrices.sizes[matrices.rank - 2] * matrices.sizes[matrices.rank - 1];
 }
 
-bool is_small_factorisation(const Op *op, const Target *target) {
-  (void)target;
+bool is_small_factorisation(const Op *op) {
   if (op->kind != OP_CHOLESKY && op->kind != OP_TRIANGULAR_SOLVE && op->kind != OP_LU) {
     return false;
   }
@@ -35,8 +34,7 @@ bool is_small_factorisation(const Op *op, const Target *target) {
 static bool is_generated(const Rewriter *rewriter, const Op *op) {
   Shape shape = operand_at(op, 0)->shape;
   bool is_lone = shape_element_count(shape) == matrix_elements(shape) && !rewriter->scope->loop;
-  return is_small_factorisation(op, rewriter->target) &&
-         (!is_lone || longer_side(shape) <= LARGEST_LONE_SIDE);
+  return is_small_factorisation(op) && (!is_lone || longer_side(shape) <= LARGEST_LONE_SIDE);
 }
 
 // Values of another rank than `rank` are not matrices, and stay as they are.

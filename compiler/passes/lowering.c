@@ -82,11 +82,11 @@ double product_work(const Op *op) {
 }
 
 // An update in place, or a loop's state, may be large though little of it is touched in a turn.
-static bool is_small_op(const Op *op, const Target *target) {
+static bool is_small_op(const Op *op) {
   if (op->kind == OP_WHILE || op->kind == OP_CASE) {
     FOR_EACH (region, op->regions) {
       FOR_EACH (inner, region->ops) {
-        if (!is_small_op(inner, target)) {
+        if (!is_small_op(inner)) {
           return false;
         }
       }
@@ -104,7 +104,7 @@ static bool is_small_op(const Op *op, const Target *target) {
     return false;
   }
   if (op->kind == OP_FFT || is_linear_algebra(op->kind)) {
-    return is_small_factorisation(op, target);
+    return is_small_factorisation(op);
   }
   bool reads_all = op_is_elementwise(op->kind) || (op->regions.count && op->kind != OP_SCATTER);
   return !reads_all || count_of(operand_at(op, 0)) <= MOST_WORK_IN_SMALL_LOOP;
@@ -113,7 +113,7 @@ static bool is_small_op(const Op *op, const Target *target) {
 bool is_in_small_loop(Rewriter *rewriter) {
   Scope *loop = rewriter->scope->loop;
   if (loop && loop->smallness == SMALLNESS_UNKNOWN) {
-    loop->smallness = is_small_op(loop->owner, rewriter->target) ? SMALLNESS_YES : SMALLNESS_NO;
+    loop->smallness = is_small_op(loop->owner) ? SMALLNESS_YES : SMALLNESS_NO;
   }
   return loop && loop->smallness == SMALLNESS_YES;
 }

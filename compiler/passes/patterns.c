@@ -46,31 +46,11 @@ CompareDirection mirrored_direction(CompareDirection direction) {
   return mirrored[direction];
 }
 
-OpKind combiner_kind(const Region *region) {
-  const Op *op = region->results.items[0]->op;
-  if (region->parameters.count != 2 || !op || op->operands.count != 2 || operand_at(op, 0)->op ||
-      operand_at(op, 1)->op || operand_at(op, 0) == operand_at(op, 1)) {
-    return OP_KIND_COUNT;
-  }
-  switch (op->kind) {
-  case OP_ADD:
-  case OP_MULTIPLY:
-  case OP_MAXIMUM:
-  case OP_MINIMUM:
-  case OP_AND:
-  case OP_OR:
-  case OP_XOR:
-    return op->kind;
-  default:
-    return OP_KIND_COUNT;
-  }
-}
-
 bool is_short_half_scan(const Op *op) {
-  enum { LONGEST_ORDERED_SCAN = 32 };
+
   Shape shape = result_shape(op);
   return op->kind == OP_SCAN && (shape.type == TYPE_F16 || shape.type == TYPE_BF16) &&
-         shape.sizes[op->attributes.dimension] <= LONGEST_ORDERED_SCAN;
+         shape.sizes[op->attributes.dimension] <= LONGEST_ROUNDED_SCAN;
 }
 
 const Op *first_unfit_op(const Op *op) {

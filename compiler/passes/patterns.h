@@ -1,7 +1,8 @@
 // Questions that rules ask about values and regions.
 #pragma once
 
-#include "hlo/ir.h"
+#include "base/narrow_float.h"
+#include "hlo/combiner.h"
 
 static inline Value *operand_at(const Op *op, int position) {
   return op->operands.items[position];
@@ -29,10 +30,6 @@ static inline bool is_void(const Value *value) {
   return value->shape.type == TYPE_TOKEN || count_of(value) == 0;
 }
 
-static inline bool is_narrow_float(ElementType type) {
-  return type_kind(type) == KIND_FLOAT && type_bits(type) < type_bits(TYPE_F32);
-}
-
 static inline bool is_linear_algebra(OpKind kind) {
   return kind >= OP_CHOLESKY && kind <= OP_SVD;
 }
@@ -51,9 +48,6 @@ bool is_splat_of(const Value *value, double number);
 
 // The direction that gives the same answer for swapped operands.
 CompareDirection mirrored_direction(CompareDirection direction);
-
-// The associative and commutative op that a region applies to its two parameters, or OP_KIND_COUNT.
-OpKind combiner_kind(const Region *region);
 
 // Whether it scans few elements of f16 or bf16. Every target does that in order, so it can round after each
 // element as the program says.

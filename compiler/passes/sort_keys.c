@@ -12,7 +12,7 @@ static int64_t low_mask(int bits) {
 
 // Floats of less than 16 bits do not all keep their sign in the same way, so they are widened.
 static ElementType ordered_type(ElementType type) {
-  return type_kind(type) == KIND_FLOAT && type_bits(type) < type_bits(TYPE_F16) ? TYPE_F32 : type;
+  return is_narrow_float(type) && type_bits(type) < type_bits(TYPE_F16) ? TYPE_F32 : type;
 }
 
 int ordered_bit_count(ElementType type) {

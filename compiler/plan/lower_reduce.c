@@ -5,6 +5,7 @@
 #include "base/element.h"
 #include "base/integers.h"
 #include "compiler/plan/fusion.h"
+#include "hlo/combiner.h"
 
 // What is left to reduce: the op's operands, or the partial results of the stage before.
 typedef struct {
@@ -14,24 +15,11 @@ typedef struct {
   int64_t length;
 } Stage;
 
-// The op that is all of the combiner, if it is commutative.
-static OpKind simple_combiner(const Op *reduce) {
-  const Region *region = reduce->regions.items[0];
-  const Op *op = region->results.items[0]->op;
-  if (reduce->results.count != 1 || region->ops.count != 1 || !op || op->operands.count != 2 ||
-      op->operands.items[0] == op->operands.items[1]) {
-    return OP_KIND_COUNT;
-  }
-  bool commutes =
-      op->kind == OP_ADD || op->kind == OP_MULTIPLY || (op->kind >= OP_MAXIMUM && op->kind <= OP_XOR);
-  return commutes ? op->kind : OP_KIND_COUNT;
-}
-
 // Every lane may start from the initial value, unless applying it twice would show.
 static void set_initial_values(Lowering *lowering, const Op *op, bool is_last) {
   Phase *phase = lowering->step->phase;
   Arena *arena = lowering->plan->arena;
-  OpKind kind = simple_combiner(op);
+  OpKind kind = combiner_kind(op->regions.items[0]);
   phase->combiner.commutative = kind != OP_KIND_COUNT;
   FOR_EACH (result, op->results) {
     const Term *initial = term_at(lowering, op->operands.items[op->results.count + result_position], NULL);

@@ -55,7 +55,7 @@ static void append_op(Text *source, Module *module, OpKind kind, Attributes attr
     ElementType inferred = op_add_result(module, builder.region, op, results.items[0])->shape.type;
     // The same f32 function serves every narrow float, so it is enough to check those calls without building
     // them.
-    text_append(source, "  if (%d)", !op_is_costly(kind) || !type_is_narrow_float(type));
+    text_append(source, "  if (%d)", !op_is_costly(kind) || !is_narrow_float(type));
     text_append(source, " *(%s *)(out += 16) = %s;\n", scalar_storage_type(inferred),
                 scalar_to_storage(arena, inferred, scalar_expression(arena, op, operands)));
   }

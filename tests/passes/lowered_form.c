@@ -97,7 +97,7 @@ static bool is_lowered(Arena *arena, const Op *op, const Target *target) {
   }
   default:
     return is_linear_algebra(op->kind)
-               ? op->attributes.linear_algebra.column_major || is_small_factorisation(op, target)
+               ? op->attributes.linear_algebra.column_major || is_small_factorisation(op)
                : !first_unfit_op(op);
   }
 }
