@@ -74,6 +74,8 @@ def dense_layers() -> Iterator[Case]:
         yield case(
             activation.__name__, function, floats(8192, 1024, dtype=dtype), floats(1024, 4096, dtype=dtype)
         )
+    for dtype in ("bfloat16", "float32"):
+        yield case("unaligned", jnp.matmul, floats(2049, 1023, dtype=dtype), floats(1023, 50257, dtype=dtype))
 
 
 FAMILIES = {family.__name__: family for family in (attention, trained_convolutions, dense_layers)}

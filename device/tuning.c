@@ -16,7 +16,7 @@ enum {
   PATTERN_ELEMENTS = 16381, // A prime, so that no two rows of a matrix are alike.
   PIECE_BYTES = 16 << 20,
   CALLS_AT_ONCE = 4,
-  ROUNDS = 3,
+  TIMED_ROUNDS = 2,
   LEAST_GAIN_PERCENT = 3,
 };
 
@@ -83,10 +83,10 @@ static Status take_fingerprint(const Trial *trial, int candidate, uint64_t *out_
   return hash_on_host(trial->stream, last_guard, GUARD_BYTES, out_hash);
 }
 
-static Status time_calls(const Trial *trial, int candidate, int64_t *out_time) {
+static Status time_calls(const Trial *trial, int candidate, int count, int64_t *out_time) {
   int64_t (*clock)(void) = trial->candidates->clock ? trial->candidates->clock : clock_nanoseconds;
   int64_t start = clock();
-  for (int call = 0; call < CALLS_AT_ONCE; call++) {
+  for (int call = 0; call < count; call++) {
     TRY(issue(trial, candidate));
   }
   TRY(trial->stream->device->platform->synchronize(trial->stream));
@@ -100,13 +100,17 @@ static bool succeeds(Status status) {
   return is_success;
 }
 
-// The first round also loads the kernels.
+// A round before the timed ones loads the kernels. The first candidate gets its best time and the others
+// their worst, so that on a card that is busy with other work the first one stays.
 static void time_candidates(const Trial *trial, int64_t *times) {
-  for (int round = 0; round < ROUNDS; round++) {
+  times[0] = INT64_MAX;
+  for (int round = 0; round <= TIMED_ROUNDS; round++) {
     for (int candidate = 0; candidate < trial->candidates->count; candidate++) {
       int64_t time = INT64_MAX;
-      status_free(time_calls(trial, candidate, &time));
-      times[candidate] = round ? smaller(times[candidate], time) : time;
+      status_free(time_calls(trial, candidate, round ? CALLS_AT_ONCE : 1, &time));
+      if (round) {
+        times[candidate] = candidate ? larger(times[candidate], time) : smaller(times[candidate], time);
+      }
     }
   }
 }

@@ -11,7 +11,9 @@ enum {
   LEAST_DEPTH = 4,
   LEAST_USES_OF_A_PATCH = 8,
   TENSOR_CORE_MULTIPLE = 8,
+  TENSOR_CORE_BYTES = 16,
   LEAST_PADDED_SIZE = 64,
+  LEAST_PADDED_F32_SIZE = 256,
 };
 
 #define LARGEST_GPU_PATCH_BYTES ((int64_t)1 << 32)
@@ -183,23 +185,38 @@ static bool holds_last_dimension(const Factor *factor, Integers dimensions) {
   return integers_find(dimensions, factor->value->shape.rank - 1) >= 0;
 }
 
-// Pads the largest of these dimensions with zeros, unless their extent is aligned or they are all short.
+// Pads the largest of these dimensions with zeros until their extent is aligned, unless that adds much.
 static void align(Rewriter *rewriter, Factor *factor, Integers dimensions) {
+  enum { MOST_ADDED_PART = 6 };
   Arena *arena = rewriter->arena;
+  Shape shape = factor->value->shape;
   Integers sizes = sizes_in(rewriter, factor, dimensions);
-  if (list_product(sizes) % TENSOR_CORE_MULTIPLE == 0 || !sizes.count) {
+  int64_t extent = list_product(sizes);
+  if (extent < LEAST_PADDED_SIZE) {
     return;
   }
   int largest = (int)list_order(arena, sizes).items[sizes.count - 1];
   int64_t size = sizes.items[largest];
-  if (size >= LEAST_PADDED_SIZE) {
-    Shape shape = factor->value->shape;
+  int64_t multiple = TENSOR_CORE_BYTES / type_bytes(shape.type);
+  int64_t added = round_up(size, multiple / common_divisor(multiple, extent / size)) - size;
+  if (added && added * MOST_ADDED_PART <= size) {
     Integers high =
-        integers_with(arena, integers_filled(arena, shape.rank, 0), (int)dimensions.items[largest],
-                      round_up(size, TENSOR_CORE_MULTIPLE) - size);
+        integers_with(arena, integers_filled(arena, shape.rank, 0), (int)dimensions.items[largest], added);
     Value *zero = build_integer(rewriter->builder, scalar_shape(shape.type), 0);
     factor->value = build_pad(rewriter->builder, factor->value, zero, (Integers){0}, high, (Integers){0});
   }
+}
+
+// In f32, only a product whose time goes to arithmetic gains more than the copies cost.
+static bool repays_padding(Rewriter *rewriter, const Op *op, const Factor *left, const Factor *right) {
+  ElementType type = left->value->shape.type;
+  int64_t shortest =
+      smaller(extent(rewriter, left, left->contracting),
+              smaller(extent(rewriter, left, left->free), extent(rewriter, right, right->free)));
+  bool is_tf32 = type == TYPE_F32 && rewriter->target->kind == TARGET_GPU &&
+                 op->attributes.dot.precision == PRECISION_DEFAULT;
+  return product_work(op) >= LEAST_PADDED_WORK &&
+         (is_narrow_float(type) || (is_tf32 && shortest >= LEAST_PADDED_F32_SIZE));
 }
 
 // Tensor cores want each matrix's contiguous extent to be aligned, the result's too.
@@ -238,7 +255,7 @@ static Value *call_library(Rewriter *rewriter, const Op *op, Factor left, Factor
       JOIN(arena, batch_sizes, sizes_in(rewriter, &left, left.free), sizes_in(rewriter, &right, right.free));
   left.value = build_convert(builder, left.value, type);
   right.value = build_convert(builder, right.value, type);
-  if (is_narrow_float(type) && product_work(op) >= LEAST_PADDED_WORK) {
+  if (repays_padding(rewriter, op, &left, &right)) {
     align_factors(rewriter, &left, &right);
   }
   Dot dot = {INTEGERS(0), INTEGERS(0), INTEGERS(2), INTEGERS(1), op->attributes.dot.precision};

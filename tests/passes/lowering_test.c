@@ -125,7 +125,9 @@ TEST(narrow_products_accumulate_in_f32) {
 
 TEST(large_unaligned_products_are_padded) {
   EXPECT(VALUES(product(TYPE_BF16, TYPE_F32, 513, 515, 517)), .shows = "f32[1,513,520] = dot_general");
-  EXPECT(VALUES(product(TYPE_F32, TYPE_F32, 513, 515, 517)), .lacks = "pad", .skips_values = true);
+  EXPECT(VALUES(product(TYPE_F32, TYPE_F32, 513, 515, 513)), .shows = "f32[1,513,516] = dot_general",
+         .skips_values = true);
+  EXPECT(VALUES(product(TYPE_F32, TYPE_F32, 33, 4099, 4099)), .lacks = "pad", .skips_values = true);
 }
 
 TEST(a_transposed_product_swaps_its_factors) {
