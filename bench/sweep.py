@@ -19,16 +19,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from bench.sweep_cases import FAMILIES, Case, Input
+from bench import sweep_cases, sweep_layers
+from bench.sweep_cases import Case, Input
 from bench.workloads.core import relative_error
 
+FAMILIES = sweep_cases.FAMILIES | sweep_layers.FAMILIES
 BURSTS = 7
 CALLS_IN_BURST = 16
 SECONDS_IN_BURST = 4e-3
 COMPARED_VALUES = 1_000_000
 TOLERANCE = 1e-4
 ROUGH_TOLERANCE = 2e-2  # For bfloat16, and for products, which either backend may round to TensorFloat-32.
-ROUGH_FAMILIES = ("products", "convolutions", "factorisations")
+ROUGH_FAMILIES = ("products", "convolutions", "factorisations", *sweep_layers.FAMILIES)
 
 Call = Callable[[], Any]
 

@@ -78,4 +78,6 @@ def dense_layers() -> Iterator[Case]:
         yield case("unaligned", jnp.matmul, floats(2049, 1023, dtype=dtype), floats(1023, 50257, dtype=dtype))
 
 
-FAMILIES = {family.__name__: family for family in (attention, trained_convolutions, dense_layers)}
+FAMILIES: dict[str, Callable[[], Iterator[Case]]] = {
+    family.__name__: family for family in (attention, trained_convolutions, dense_layers)
+}

@@ -149,6 +149,11 @@ static Status finish(const Pipeline *pipeline) {
   return NULL;
 }
 
+// These passes know a layer by its constants.
+static bool may_recognise(const CompileOptions *options, const char *name) {
+  return pass_is_enabled(options, name) && pass_is_enabled(options, "fold");
+}
+
 Status run_passes(Module *module, const Target *target, const CompileOptions *options) {
   Pipeline pipeline = {module, target, options};
   TRY(simplify(&pipeline));
@@ -156,11 +161,11 @@ Status run_passes(Module *module, const Target *target, const CompileOptions *op
   if (pass_is_enabled(options, "hoist") && holds_op(module->main, OP_WHILE)) {
     TRY(hoist(&pipeline));
   }
-  if (target->layers.widest_head && pass_is_enabled(options, "attention") && fuse_attention(module, target)) {
+  if (target->layers.widest_head && may_recognise(options, "attention") && fuse_attention(module, target)) {
     explain(&pipeline, "attention");
   }
   TRY(lower(&pipeline));
-  if (target->kind == TARGET_GPU && pass_is_enabled(options, "epilogues") && holds_op(module->main, OP_DOT)) {
+  if (target->kind == TARGET_GPU && may_recognise(options, "epilogues") && holds_op(module->main, OP_DOT)) {
     TRY(add_epilogues(&pipeline));
   }
   return finish(&pipeline);

@@ -7,7 +7,7 @@
 #include "device/cuda/dnn_plans.h"
 
 // Earlier versions have faults in attention.
-enum { LEAST_VERSION = 91200, TUNED_CANDIDATES = 4 };
+enum { LEAST_VERSION = 91300, TUNED_CANDIDATES = 4 };
 
 // A device's handle. It holds a stream, so one thread at a time may run a plan with it.
 typedef struct {

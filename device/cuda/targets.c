@@ -7,7 +7,7 @@
 
 #define PREFIX "sm_"
 
-enum { DATA_CENTER_CLUSTER_BLOCKS = 16, HOPPER = 9, BLACKWELL = 10, DECIMAL = 10 };
+enum { DATA_CENTER_CLUSTER_BLOCKS = 16, AMPERE = 8, HOPPER = 9, BLACKWELL = 10, DECIMAL = 10 };
 
 enum { WIDEST_HEAD = 256, LEAST_SCORES = 1 << 20, LEAST_PATCH_ELEMENTS = 1 << 22 };
 
@@ -36,8 +36,10 @@ static Target target_of(Card card) {
                    .processors = card.processors,
                    .shared_bytes = card.shared_bytes,
                    .largest_cluster = card.major < HOPPER ? 1 : PORTABLE_CLUSTER_BLOCKS,
-                   .time_slice = USUAL_TIME_SLICE,
-                   .layers.least_patch_elements = LEAST_PATCH_ELEMENTS};
+                   .time_slice = USUAL_TIME_SLICE};
+  if (card.major >= AMPERE) {
+    target.layers.least_patch_elements = LEAST_PATCH_ELEMENTS;
+  }
   // On other cards cuDNN refuses some of the gradient's graphs, or needs to be told to be deterministic.
   if (card.major == HOPPER) {
     target.layers.widest_head = WIDEST_HEAD;
