@@ -220,6 +220,11 @@ Value *build_dynamic_update_slice(Builder *builder, Value *operand, Value *updat
   return build(builder, OP_DYNAMIC_UPDATE_SLICE, operands, NULL, operand->shape);
 }
 
+Value *build_is_below(Builder *builder, Integers sizes, int64_t dimension, Value *limit) {
+  Value *positions = build_iota(builder, shape_of(limit->shape.type, sizes), dimension);
+  return build_compare(builder, COMPARE_LT, positions, build_splat(builder, limit, sizes));
+}
+
 Values starts_along(Builder *builder, int rank, int dimension, Value *index) {
   Value *zero = build_integer(builder, index->shape, 0);
   Values starts = {0};

@@ -77,6 +77,9 @@ Value *take_along(Builder *builder, Value *array, int dimension, Value *index);
 Value *element_along(Builder *builder, Value *array, int dimension, int64_t index);
 Value *put_along(Builder *builder, Value *array, int dimension, Value *index, Value *slice);
 
+// Whether each position in an array of these sizes is, in one dimension, below a scalar.
+Value *build_is_below(Builder *builder, Integers sizes, int64_t dimension, Value *limit);
+
 // A zero for each dimension, but `index` for one.
 Values starts_along(Builder *builder, int rank, int dimension, Value *index);
 

@@ -109,6 +109,3 @@ Value *additive_identity(Builder *builder, ElementType type);
 
 // The shard at the first place of `terms`, and that identity elsewhere.
 Value *in_first_term(Partitioner *partitioner, Value *shard, const Cut *terms);
-
-// Whether each position in an array of these sizes is below a scalar limit in one dimension.
-Value *is_below(Builder *builder, Integers sizes, int dimension, Value *limit);

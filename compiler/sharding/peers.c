@@ -99,8 +99,3 @@ Value *in_first_term(Partitioner *partitioner, Value *shard, const Cut *terms) {
                       build_splat(builder, additive_identity(builder, shard->shape.type), sizes_of(shard)),
                       shard);
 }
-
-Value *is_below(Builder *builder, Integers sizes, int dimension, Value *limit) {
-  Value *positions = build_iota(builder, shape_of(TYPE_S64, sizes), dimension);
-  return build_compare(builder, COMPARE_LT, positions, build_splat(builder, limit, sizes));
-}

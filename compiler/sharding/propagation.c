@@ -165,20 +165,30 @@ static void spread_manual_region(Propagation *propagation, const Correspondence 
   }
 }
 
-// What the program has asked to leave unreduced stays so, in a loop's state too.
-static void spread_terms(Propagation *propagation, const Correspondence *rule) {
-  Slot *result = slot_of(propagation, rule->sides.items[rule->operand_count]);
-  Layout wanted = result->layout;
-  wanted.terms = slot_of(propagation, rule->sides.items[0])->layout.terms;
-  for (int side = 1; side < rule->operand_count; side++) {
-    if (slot_of(propagation, rule->sides.items[side])->layout.terms != wanted.terms) {
-      return;
-    }
-  }
-  if (!result->is_annotated && wanted.terms->count > result->layout.terms->count &&
+static void offer_terms(Propagation *propagation, Slot *slot, const Cut *terms) {
+  Layout wanted = slot->layout;
+  wanted.terms = terms;
+  if (!slot->is_annotated && terms->count > slot->layout.terms->count &&
       layout_product(propagation->cuts, wanted)) {
-    result->layout = wanted;
-    note_change(propagation, result);
+    slot->layout = wanted;
+    note_change(propagation, slot);
+  }
+}
+
+// What the program asks to leave unreduced is computed so, and stays so, in a loop's state too.
+static void spread_terms(Propagation *propagation, const Task *task) {
+  const Correspondence *rule = &task->rule;
+  bool is_annotation = task->op && task->op->kind == OP_SHARDING;
+  if (task->op && !is_annotation && !is_linear(task->op)) {
+    return;
+  }
+  Slot *first = slot_of(propagation, rule->sides.items[0]);
+  Slot *result = slot_of(propagation, rule->sides.items[rule->operand_count]);
+  if (is_annotation) {
+    offer_terms(propagation, first, result->layout.terms);
+  } else if (slot_of(propagation, rule->sides.items[rule->operand_count - 1])->layout.terms ==
+             first->layout.terms) {
+    offer_terms(propagation, result, first->layout.terms);
   }
 }
 
@@ -186,9 +196,7 @@ static void visit(Propagation *propagation, const Task *task) {
   const Correspondence *rule = &task->rule;
   if (!is_manual_edge(task->op)) {
     spread_manual_region(propagation, rule);
-  }
-  if (!task->op || is_linear(task->op)) {
-    spread_terms(propagation, rule);
+    spread_terms(propagation, task);
   }
   Wishes wishes = collect_wishes(propagation, task);
   bool is_backward = task->op && is_growing_broadcast(task->op) && task->level != LEVEL_ALL;

@@ -178,12 +178,41 @@ static Form sum_terms(Partitioner *partitioner, Shape shape, Form form, Layout t
   return (Form){reduce_at_once(&partitioner->builder, form.shard, sum), with_terms(form.layout, to.terms)};
 }
 
+// The dimension whose cut ends with `terms`, or -1.
+static int dimension_ending_with(Cuts *cuts, Shape shape, Layout layout, const Cut *terms) {
+  for (int dimension = 0; dimension < shape.rank && terms->count > 1; dimension++) {
+    const Cut *cut = layout.dimensions[dimension];
+    if (cut->count % terms->count == 0 && shape.sizes[dimension] % cut->count == 0 &&
+        cut_minor(cuts, cut, cut->count / terms->count) == terms) {
+      return dimension;
+    }
+  }
+  return -1;
+}
+
+// Nothing moves: each tile, with zeros around it, is a term of the larger tile.
+static Form tiles_as_terms(Partitioner *partitioner, Form form, int dimension, const Cut *terms) {
+  Builder *builder = &partitioner->builder;
+  int64_t size = form.shard->shape.sizes[dimension];
+  Integers sizes = integers_with(partitioner->arena, sizes_of(form.shard), dimension, size * terms->count);
+  Value *zeros = build_splat(builder, additive_identity(builder, form.shard->shape.type), sizes);
+  Values starts = starts_along(builder, sizes.count, dimension, place_times(partitioner, terms, size));
+  Layout layout = with_terms(layout_copy(&partitioner->cuts, form.layout), terms);
+  const Cut **cut = &layout.dimensions[dimension];
+  *cut = cut_major(&partitioner->cuts, *cut, (*cut)->count / terms->count);
+  return (Form){build_dynamic_update_slice(builder, zeros, form.shard, starts), layout};
+}
+
 Form reshard_towards(Partitioner *partitioner, Shape shape, Form form, Layout wanted) {
   Cuts *cuts = &partitioner->cuts;
   Layout from = form.layout;
   wanted.manual = from.manual;
   if (from.terms->count > 1 && from.terms != wanted.terms) {
     return sum_terms(partitioner, shape, form, with_terms(wanted, cuts->whole));
+  }
+  int ending = dimension_ending_with(cuts, shape, from, wanted.terms);
+  if (ending >= 0) {
+    return tiles_as_terms(partitioner, form, ending, wanted.terms);
   }
   Layout next = with_terms(wanted, from.terms);
   if (layouts_match(from, next)) {

@@ -81,7 +81,7 @@ static Value *find_real_elements(const ShardOp *work, int position) {
     if (factor.kind == FACTOR_REDUCED && factor.size % cut->count) {
       Value *left =
           build_with_integer(work->builder, OP_ADD, place_times(work->partitioner, cut, -size), factor.size);
-      Value *fits = is_below(work->builder, sizes, size_position, left);
+      Value *fits = build_is_below(work->builder, sizes, size_position, left);
       are_real = are_real ? build_binary(work->builder, OP_AND, are_real, fits) : fits;
     }
   }

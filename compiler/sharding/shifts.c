@@ -111,9 +111,9 @@ static Value *place_runs(Partitioner *partitioner, const Shift *shift, Runs runs
   Value *moved =
       build_dynamic_slice(builder, padded, starts_along(builder, sizes.count, dimension, start), sizes);
   Value *is_before =
-      is_below(builder, sizes, dimension, entry_at_place(partitioner, shift->cut, runs.begins));
+      build_is_below(builder, sizes, dimension, entry_at_place(partitioner, shift->cut, runs.begins));
   Value *is_not_after =
-      is_below(builder, sizes, dimension, entry_at_place(partitioner, shift->cut, runs.ends));
+      build_is_below(builder, sizes, dimension, entry_at_place(partitioner, shift->cut, runs.ends));
   return build_select(builder, build_binary(builder, OP_XOR, is_before, is_not_after), moved, result);
 }
 

@@ -46,17 +46,12 @@ static void require_static(const Step *step, const Value *value, int64_t dimensi
   }
 }
 
-static Value *is_real(Builder *builder, Shape shape, int64_t dimension, Value *size) {
-  Value *position = build_iota(builder, shape_with_type(shape, TYPE_S32), dimension);
-  return build_compare(builder, COMPARE_LT, position, build_splat(builder, size, shape_sizes(shape)));
-}
-
 // Fills the padding of one dimension with a scalar. `size` may be NULL.
 static Value *fill(Builder *builder, Value *value, int64_t dimension, Value *size, Value *filler) {
   if (!size) {
     return value;
   }
-  return build_select(builder, is_real(builder, value->shape, dimension, size), value,
+  return build_select(builder, build_is_below(builder, shape_sizes(value->shape), dimension, size), value,
                       build_splat(builder, filler, shape_sizes(value->shape)));
 }
 
@@ -342,7 +337,7 @@ static void rule_sort(Step *step) {
   if (!size) {
     return;
   }
-  Value *key = is_real(builder, operand(step, 0)->shape, op->attributes.dimension, size);
+  Value *key = build_is_below(builder, shape_sizes(operand(step, 0)->shape), op->attributes.dimension, size);
   VECTOR_PUSH(builder->module->arena, op->operands, key);
   op_add_result(builder->module, builder->region, op, key->shape);
   Builder inner = *builder;

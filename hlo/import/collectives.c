@@ -1,6 +1,7 @@
 // StableHLO's collectives, each as exchanges and local work.
 #include <inttypes.h>
 
+#include "hlo/combiner.h"
 #include "hlo/import/grid.h"
 #include "hlo/import/shardings.h"
 
@@ -149,16 +150,10 @@ static Value *combine_rows(void *context, Value *rows, Groups groups) {
   return total;
 }
 
-// Whether the region adds its two parameters.
-static bool is_sum(const Region *region) {
-  const Op *op = region->results.items[0]->op;
-  return op && op->kind == OP_ADD && !op->operands.items[0]->op && !op->operands.items[1]->op &&
-         op->operands.items[0] != op->operands.items[1];
-}
-
 // Every device of a group combines the values in the group's order, so all get the same bits.
 static Reduction reduction_by(Combiner *combiner, Groups groups) {
-  bool exchange_adds = is_sum(combiner->region) && integers_find(groups.members, NO_DEVICE) < 0;
+  bool exchange_adds =
+      combiner_kind(combiner->region) == OP_ADD && integers_find(groups.members, NO_DEVICE) < 0;
   return (Reduction){groups, exchange_adds ? NULL : combine_rows, combiner};
 }
 

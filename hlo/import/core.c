@@ -130,17 +130,13 @@ static void import_gather(Call *call) {
   yield_op(call, OP_GATHER, &attributes, NULL, 0, (Shape){0});
 }
 
-static ElementKind promotion_class(ElementType type) {
-  return type_is_integer(type) ? KIND_SIGNED : type_kind(type);
-}
-
 // A combiner may work in wider types than its inputs have. Converts `count` operands to them.
 static void promote(Call *call, int first, int count, const Region *combiner) {
   for (int position = 0; position < count && position < combiner->parameters.count; position++) {
     Value *operand = operand_at(call, first + position);
     ElementType from = operand->shape.type;
     ElementType to = combiner->parameters.items[position]->shape.type;
-    REQUIRE(call, promotion_class(from) == promotion_class(to) && type_bits(from) <= type_bits(to),
+    REQUIRE(call, number_class(from) == number_class(to) && type_bits(from) <= type_bits(to),
             "operand %d has elements of %s, but its region takes %s", first + position, type_name(from),
             type_name(to));
     call->operands.items[first + position] = build_convert(call->builder, operand, to);

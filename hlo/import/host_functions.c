@@ -25,7 +25,6 @@ static void add_attribute(const Call *call, CustomCall *custom, const char *name
   for (int64_t offset = 0; offset < size; offset += step) {
     memcpy((char *)words + offset, literal.bytes, (size_t)step);
   }
-
   VECTOR_PUSH(arena, custom->attributes,
               (CallAttribute){arena_format(arena, "%s", name), describe_array(arena, literal.shape), words,
                               word_count});
@@ -47,7 +46,6 @@ static void add_attributes(const Call *call, CustomCall *custom, const char *nam
     add_attribute(call, custom, name, attribute->literal);
   } else if (attribute->kind == ATTRIBUTE_DICTIONARY) {
     FOR_EACH (item, attribute->items) {
-
       if (custom->attributes.count == MOST_ATTRIBUTES || strlen(name) > LONGEST_NAME) {
         call_refuse(call, "it has too many attributes, or they nest too deeply");
       }

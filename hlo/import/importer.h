@@ -158,6 +158,11 @@ Integers known_integers(const Call *call, const char *name, Value *value);
 
 // ---- core.c
 
+// The type's kind, with all integers alike. Each class can be promoted to the later ones.
+static inline ElementKind number_class(ElementType type) {
+  return type_is_integer(type) ? KIND_SIGNED : type_kind(type);
+}
+
 void import_elementwise(Call *call); // The variant is the kind.
 
 // Adds an op on the call's operands, and yields its results.

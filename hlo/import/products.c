@@ -14,17 +14,13 @@ static Precision get_precision(const Call *call) {
   return highest;
 }
 
-static int kind_order(ElementType type) {
-  return type_is_integer(type) ? KIND_SIGNED : (int)type_kind(type);
-}
-
 // A type in which both can be multiplied.
 static ElementType common_type(ElementType left, ElementType right, ElementType result) {
   if (left == right) {
     return left;
   }
-  if (kind_order(left) != kind_order(right)) {
-    return kind_order(left) > kind_order(right) ? left : right;
+  if (number_class(left) != number_class(right)) {
+    return number_class(left) > number_class(right) ? left : right;
   }
   if (type_is_integer(left)) {
     return type_is_integer(result) ? result : TYPE_S64;
@@ -36,7 +32,7 @@ static ElementType common_type(ElementType left, ElementType right, ElementType 
 // Converts the operands, and returns the type that the product is to have before its last conversion.
 static ElementType unify_operands(Call *call, ElementType result) {
   ElementType type = common_type(operand_at(call, 0)->shape.type, operand_at(call, 1)->shape.type, result);
-  if (type_kind(type) != type_kind(result) && kind_order(type) <= kind_order(result)) {
+  if (type_kind(type) != type_kind(result) && number_class(type) <= number_class(result)) {
     type = result;
   }
   for (int side = 0; side < 2; side++) {

@@ -101,7 +101,8 @@ Attribute bytecode_list(Cursor *cursor, AttributeKind kind); // An array or a di
 // bytecode_shardy.c
 
 Attribute shardy_attribute(Cursor *cursor);
-const char *const *shardy_properties(const char *op_name); // NULL if the importer reads none.
+Attribute vhlo_mesh_attribute(Cursor *cursor, uint64_t code); // Opaque for a code that is no such attribute.
+const char *const *shardy_properties(const char *op_name);    // NULL if the importer reads none.
 
 // bytecode_locations.c
 

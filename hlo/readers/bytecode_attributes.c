@@ -154,7 +154,7 @@ static Attribute read_vhlo_attribute(Cursor *cursor) {
   case VHLO_BOUNDS:
     return attribute_from_integers(cursor_integers(cursor));
   default:
-    return OPAQUE;
+    return vhlo_mesh_attribute(cursor, code);
   }
 }
 

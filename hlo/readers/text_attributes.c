@@ -207,15 +207,9 @@ static const char *family_member(const char *name) {
 }
 
 static Attribute parse_dialect_attribute(TextReader *reader, const char *name) {
-  static const char *const STRUCTURES[] = {"gather",
-                                           "scatter",
-                                           "dot",
-                                           "dot_algorithm",
-                                           "channel_handle",
-                                           "ragged_dot",
-                                           "axis_ref",
-                                           "replica_group_mesh_axes",
-                                           "output_operand_alias"};
+  static const char *const STRUCTURES[] = {
+      "gather", "scatter",   "dot",      "dot_algorithm",           "channel_handle",      "ragged_dot",
+      "mesh",   "mesh_axis", "axis_ref", "replica_group_mesh_axes", "output_operand_alias"};
   Scanner *scanner = &reader->scanner;
   const char *member = family_member(name);
   if (member && !*member) {

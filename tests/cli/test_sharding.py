@@ -3,9 +3,10 @@
 import re
 
 import pytest
+from jaxlib.mlir.dialects import stablehlo
 
 ADD = "add {\n a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT c = f32[] add(a, b)\n}\n"
-LESS = "less {\n a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT c = pred[] compare(a, b), direction=LT\n}\n"
+LESS = ADD.replace("f32[] add(a, b)", "pred[] compare(a, b), direction=LT").replace("add", "less")
 ROWS = "sharding={devices=[4,1]<=[4]}"
 COLUMNS = "sharding={devices=[1,4]<=[4]}"
 WHOLE = "sharding={replicated}"
@@ -137,16 +138,34 @@ def test_a_bad_shardy_sharding_is_refused(shell, sharding, cause):
 @pytest.mark.parametrize(
     ("groups", "sources"),
     [
-        ("mesh['a'=2,'b'=2] {'a'}", [0, 2, 1, 3]),
-        ("mesh['a'=4] {'a':(2)2}", [0, 1, 2, 3]),
-        ("mesh['a'=2,'b'=2], device_ids=([2,2]T(1,0)) {'a'}", [0, 1, 2, 3]),
-        ("mesh['a'=2,'b'=2], device_ids=(3,0,1,2) {'a'}", [3, 1, 0, 2]),
+        ("mesh['a'=2,'b'=2] {'a'}", "[0,2,1,3]"),
+        ("mesh['a'=4] {'a':(2)2}", "[0,1,2,3]"),
+        ("mesh['a'=2,'b'=2], device_ids=([2,2]T(1,0)) {'a'}", "[0,1,2,3]"),
+        ("mesh['a'=2,'b'=2], device_ids=(3,0,1,2) {'a'}", "[3,1,0,2]"),
     ],
 )
 def test_groups_may_be_axes_of_a_mesh(shell, groups, sources):
     body = f"y = f32[64,64] all-reduce(x), channel_id=1, replica_groups={groups}, use_global_device_ids=true"
     text = shell.succeeds("explain", hlo(shell, body + ", to_apply=add", WHOLE))
-    assert re.findall(r"\d+", re.search(r"\bsources\W+([\d, ]+)", text)[1]) == list(map(str, sources))
+    assert f" sources={sources} " in text
+
+
+def test_stablehlo_has_such_groups_in_text_and_bytecode(shell):
+    text = """module attributes {mhlo.num_partitions = 4} {
+      func.func @main(%x: tensor<f32>) -> tensor<2xf32> {
+        %row = stablehlo.reshape %x : (tensor<f32>) -> tensor<1xf32>
+        %y = "stablehlo.all_gather"(%row) {use_global_device_ids, all_gather_dim = 0,
+          channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>,
+          replica_groups = #stablehlo.replica_group_mesh_axes<
+            mesh = #stablehlo.mesh<axes = [#stablehlo.mesh_axis<name = "a", size = 4>]>,
+            axes = [#stablehlo.axis_ref<name = "a", sub_axis_info = (1)2>]>
+        } : (tensor<1xf32>) -> tensor<2xf32>
+        return %y : tensor<2xf32>
+      }
+    }"""
+    (shell.folder / "program.mlirbc").write_bytes(stablehlo.serialize_portable_artifact_str(text, "1.16.0"))
+    for name in shell.write("program.mlir", text), "program.mlirbc":
+        assert " sources=[0,2,1,3] " in shell.succeeds("explain", name)
 
 
 def test_a_manual_region_is_read_from_text(shell):
