@@ -43,9 +43,9 @@ const Cut *cut_extended(Cuts *cuts, const Cut *current, const Cut *wanted, const
 // How one array is held. A dimension that its cut does not divide is padded at its end, with anything.
 typedef struct {
   int rank;
-  const Cut **dimensions;
-  const Cut *terms;  // The shards along it add up to the tile.
-  const Cut *manual; // The instances of the manual region, between which nothing may pass.
+  const Cut **dimensions; // Copies of a layout share them, unless `layout_copy` made them.
+  const Cut *terms;       // The shards along it add up to the tile.
+  const Cut *manual;      // The instances of the manual region, between which nothing may pass.
 } Layout;
 
 Layout whole_layout(Cuts *cuts, int rank);

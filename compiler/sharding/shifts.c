@@ -161,6 +161,7 @@ static Value *shift_each_dimension(Partitioner *partitioner, const Choice *choic
                                    Integers offsets) {
   Shape source = operand_at(choice->op, 0)->shape;
   Shape result = result_shape(choice->op);
+  form.layout = layout_copy(&partitioner->cuts, form.layout);
   FOR_EACH (offset, offsets) {
     int dimension = offset_position;
     const Cut *cut = shifted_cut(choice, dimension);

@@ -189,3 +189,8 @@ def test_a_manual_region_is_read_from_text(shell):
       }
     }"""
     assert traffic(shell.succeeds("explain", shell.write("program.mlir", text))) == (4 * 4 * 4, 1)
+
+
+def test_tiles_become_terms_where_they_are(shell):
+    text = shell.succeeds("explain", hlo(shell, "y = f32[64,64] negate(x), sharding={unreduced}"))
+    assert traffic(text) == (0, 0)

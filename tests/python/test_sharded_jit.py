@@ -40,6 +40,18 @@ def test_results_report_the_shardings_that_reach_them(python):
     run(python, script)
 
 
+def test_a_whole_array_is_cut_both_shifted_and_not(python):
+    script = """
+        def both(whole):
+            return whole[2:6], whole + 1
+
+        part, rest = jax.jit(both, out_shardings=NamedSharding(mesh, P("a")))(put(x))
+        assert_array_equal(part, x[2:6])
+        assert_array_equal(rest, x + 1)
+    """
+    run(python, script)
+
+
 def test_an_unused_parameter_keeps_its_sharding(python):
     script = """
         second = jax.jit(lambda _, kept: kept, keep_unused=True)
