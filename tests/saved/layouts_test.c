@@ -9,13 +9,13 @@
 
 // clang-format off
 #define SAVED_TYPES(X)                                                                                       \
-  X(Attention) X(Epilogue) X(HeadStrides) X(LibraryConvolution) X(RowSizes) X(Scoring)                       \
-  X(CallArray) X(CallAttribute) X(CustomCall)                                                                \
-  X(Bytes) X(CompilationOptions) X(Digest) X(Donation) X(DynamicSize) X(Exchange) X(Executable)              \
-  X(ExecutableConstant) X(ExecutableResult) X(FeedThunk) X(FeedUse) X(FourierTransform) X(ImportOptions)     \
-  X(Integers) X(Interface) X(Kernel) X(KernelThunk) X(LibraryCall) X(LibraryThunk) X(MachineCode)            \
-  X(MatrixBatch) X(MatrixProduct) X(MatrixStrides) X(Module) X(Recipe) X(SavedBuild) X(SavedProgram)         \
-  X(Shape) X(ShapeTree) X(Sharding) X(RowSumThunk) X(Slice) X(SupportCode) X(Target) X(Thunk) X(Variant)
+  X(Attention) X(Bytes) X(CallArray) X(CallAttribute) X(CompilationOptions) X(CustomCall) X(Digest)          \
+  X(Donation) X(DynamicSize) X(Epilogue) X(Exchange) X(Executable) X(ExecutableConstant)                     \
+  X(ExecutableResult) X(FeedThunk) X(FeedUse) X(FourierTransform) X(HeadStrides) X(ImportOptions)            \
+  X(Integers) X(Interface) X(Kernel) X(KernelThunk) X(LayerLimits) X(LibraryCall) X(LibraryConvolution)      \
+  X(LibraryThunk) X(MachineCode) X(MatrixBatch) X(MatrixProduct) X(MatrixStrides) X(Module) X(Recipe)        \
+  X(RowSizes) X(RowSumThunk) X(SavedBuild) X(SavedProgram) X(Scoring) X(Shape) X(ShapeTree) X(Sharding)      \
+  X(Slice) X(SupportCode) X(Target) X(Thunk) X(Variant)
 // clang-format on
 
 #if __has_builtin(__builtin_clear_padding)
