@@ -1,17 +1,22 @@
-cc_binary(
-    name = "streams",
-    srcs = ["streams.c"],
-    deps = [
-        "//api",
-        "//base",
-    ],
+cc_library(
+    name = "measuring",
+    srcs = ["measuring.c"],
+    hdrs = ["measuring.h"],
+    deps = ["//api"],
 )
 
-cc_binary(
-    name = "devices",
-    srcs = ["devices.c"],
-    deps = [
-        "//api",
-        "//base",
-    ],
-)
+[
+    cc_binary(
+        name = name,
+        srcs = [name + ".c"],
+        deps = [
+            ":measuring",
+            "//api",
+            "//base",
+        ],
+    )
+    for name in [
+        "devices",
+        "streams",
+    ]
+]

@@ -16,6 +16,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "bench/measuring.h"
 
 enum {
   USUAL_DEVICES = 4,
@@ -64,13 +65,6 @@ static const char LAYER[] =
 
 static troupe_runtime *runtime;
 
-static void check(troupe_error *error) {
-  if (error) {
-    fprintf(stderr, "devices: %s\n", troupe_error_message(error));
-    exit(EXIT_FAILURE);
-  }
-}
-
 static void report(const char *name, double value) {
   printf("%s: %.3f\n", name, value);
   fflush(stdout);
@@ -108,16 +102,6 @@ static troupe_buffer *call(troupe_program *program, int device, troupe_buffer *f
   check(troupe_run(program, &TROUPE_OPTIONS(troupe_run_options, .device = troupe_device_at(runtime, device)),
                    (troupe_buffer *[]){first, second}, second ? 2 : 1, &result, 1, NULL));
   return result;
-}
-
-static int compare_times(const void *left, const void *right) {
-  return (*(const int64_t *)left > *(const int64_t *)right) -
-         (*(const int64_t *)left < *(const int64_t *)right);
-}
-
-static double percentile_in_microseconds(int64_t *times, int count, double fraction) {
-  qsort(times, (size_t)count, sizeof *times, compare_times);
-  return (double)times[(int)(fraction * (count - 1))] * 1e-3;
 }
 
 // ---- Compute-bound calls
@@ -329,25 +313,15 @@ static void time_serving(void) {
 
 // ---- Many CPU devices
 
-static double processor_seconds(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec / SECOND;
-}
-
 static void time_many_devices(void) {
-  enum { REST_MICROSECONDS = 500 * 1000 };
   troupe_runtime *others = runtime;
   const int counts[] = {USUAL_DEVICES, MOST_DEVICES};
   for (int trial = 0; trial < COUNT_OF(counts); trial++) {
     check(troupe_open(
         &TROUPE_OPTIONS(troupe_runtime_options, .platform = "cpu", .device_count = counts[trial]), &runtime));
     double rate = tiny_calls_per_second(1, false);
-    usleep(REST_MICROSECONDS / 10);
-    double before = processor_seconds();
-    usleep(REST_MICROSECONDS);
     printf("%d CPU devices, time of a scheduled call (us) / use of a core when idle (%%): %.2f / %.2f\n",
-           counts[trial], 1e6 / rate, 100 * (processor_seconds() - before) / (REST_MICROSECONDS * 1e-6));
+           counts[trial], 1e6 / rate, idle_load());
     troupe_close(runtime);
   }
   runtime = others;

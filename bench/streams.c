@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "api/troupe.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "bench/measuring.h"
 
 enum {
   SMALL_FLOATS = 16,
@@ -18,7 +18,6 @@ enum {
   ROUND_TRIPS = 100000,
   PACED_TRIPS = 2000,
   PACE_NANOSECONDS = 1000 * 1000,
-  IDLE_MICROSECONDS = 300 * 1000,
 };
 
 // For ever: doubles each item.
@@ -52,13 +51,6 @@ typedef struct {
                 // alone.
   int count;
 } Doubler;
-
-static void check(troupe_error *error) {
-  if (error) {
-    fprintf(stderr, "streams: %s\n", troupe_error_message(error));
-    exit(EXIT_FAILURE);
-  }
-}
 
 static void report(const char *name, const char *detail, double value) {
   printf("%s%s: %.3f\n", name, detail, value);
@@ -117,11 +109,6 @@ static void take_item(const Doubler *doubler, int number) {
   troupe_item_finish(item, NULL);
 }
 
-static int compare_times(const void *left, const void *right) {
-  int64_t difference = *(const int64_t *)left - *(const int64_t *)right;
-  return (difference > 0) - (difference < 0);
-}
-
 static void time_round_trips(const Doubler *doubler, const char *name, int count, int64_t pace) {
   int64_t *times = memory_allocate(sizeof *times * (size_t)count);
   int64_t first = clock_nanoseconds();
@@ -133,11 +120,9 @@ static void time_round_trips(const Doubler *doubler, const char *name, int count
     take_item(doubler, number);
     times[number] = clock_nanoseconds() - started;
   }
-  qsort(times, (size_t)count, sizeof *times, compare_times);
-  int ranks[] = {count / 2, count - count / 100, count - count / 1000};
-  report(name, ", median (us)", (double)times[ranks[0]] / 1e3);
-  report(name, ", 99% (us)", (double)times[ranks[1]] / 1e3);
-  report(name, ", 99.9% (us)", (double)times[ranks[2]] / 1e3);
+  report(name, ", median (us)", percentile_in_microseconds(times, count, 0.5));
+  report(name, ", 99% (us)", percentile_in_microseconds(times, count, 0.99));
+  report(name, ", 99.9% (us)", percentile_in_microseconds(times, count, 0.999));
   memory_free(times);
 }
 
@@ -171,19 +156,6 @@ static void report_pipeline(Doubler *doubler, const char *name, bool borrows, in
   report(name, " (us an item)", time_pipeline(doubler, count));
 }
 
-static double processor_seconds(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static void report_idle_load(void) {
-  usleep(IDLE_MICROSECONDS / 10);
-  double before = processor_seconds();
-  usleep(IDLE_MICROSECONDS);
-  report("waiting for input", " (% of a core)", (processor_seconds() - before) * 1e8 / IDLE_MICROSECONDS);
-}
-
 int main(void) {
   troupe_runtime *runtime;
   Doubler doubler;
@@ -192,7 +164,7 @@ int main(void) {
   time_round_trips(&doubler, "64 B in and out", ROUND_TRIPS, 0);
   report_pipeline(&doubler, "64 B pipelined", false, 5 * ROUND_TRIPS);
   time_round_trips(&doubler, "64 B at 1 kHz, polling off", PACED_TRIPS, PACE_NANOSECONDS);
-  report_idle_load();
+  report("waiting for input", " (% of a core)", idle_load());
   stop(&doubler);
   start(&doubler, runtime, MEBIBYTE_FLOATS);
   report_pipeline(&doubler, "1 MiB borrowed", true, 3000);

@@ -1,34 +1,13 @@
-cc_binary(
-    name = "square",
-    srcs = ["square.c"],
-    copts = ["-Iapi"],
-    deps = ["//api"],
-)
-
-cc_binary(
-    name = "serve",
-    srcs = ["serve.c"],
-    copts = ["-Iapi"],
-    deps = ["//api"],
-)
-
-cc_binary(
-    name = "load",
-    srcs = ["load.c"],
-    copts = ["-Iapi"],
-    deps = ["//api"],
-)
-
-cc_binary(
-    name = "embed",
-    srcs = ["embed.c"],
-    copts = ["-Iapi"],
-    deps = ["//api"],
-)
-
-cc_binary(
-    name = "stream",
-    srcs = ["stream.c"],
-    copts = ["-Iapi"],
-    deps = ["//api"],
-)
+# embed_cuda.c is left out, as it links CUDA's runtime library.
+[
+    cc_binary(
+        name = source.removesuffix(".c"),
+        srcs = [source],
+        copts = ["-Iapi"],
+        deps = ["//api"],
+    )
+    for source in glob(
+        ["*.c"],
+        exclude = ["embed_cuda.c"],
+    )
+]

@@ -1,7 +1,6 @@
 // A host program lends Troupe its own arrays, and one of its own functions. Nothing is copied.
 //
-//   ./dev dist
-//   gcc examples/embed.c -Idist/include -Ldist/lib -ltroupe -Wl,-rpath,"$PWD/dist/lib" -o embed
+//   gcc examples/embed.c $(pkg-config --cflags --libs troupe) -o embed
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,7 @@
 // A CUDA program runs Troupe on its own stream and its own memory, as it would a library's kernel.
 //
-//   ./dev dist
-//   nvcc examples/embed_cuda.c -Idist/include -Ldist/lib -ltroupe -Xlinker -rpath="$PWD/dist/lib" -o
-//   embed_cuda
+//   gcc examples/embed_cuda.c $(pkg-config --cflags --libs troupe) -o embed_cuda
+//       -I/usr/local/cuda/include -L/usr/local/cuda/lib64 -lcudart
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 // Serves one model on all devices. Its weights are uploaded once, and no call names a device.
 //
-//   ./dev dist
-//   gcc examples/serve.c -Idist/include -Ldist/lib -ltroupe -Wl,-rpath,"$PWD/dist/lib" -pthread -o serve
+//   gcc examples/serve.c $(pkg-config --cflags --libs troupe) -pthread -o serve
 //   TROUPE_DEVICE_COUNT=4 ./serve
 #include <inttypes.h>
 #include <pthread.h>
@@ -23,7 +22,7 @@ static troupe_runtime *runtime;
 static troupe_program *model;
 static troupe_buffer *weights;
 
-static void or_exit(troupe_error *error) {
+static void check(troupe_error *error) {
   if (error) {
     fprintf(stderr, "serve: %s\n", troupe_error_message(error));
     exit(EXIT_FAILURE);
@@ -35,29 +34,29 @@ static void *be_client(void *device) {
   for (int request = 0; request < REQUESTS; request++) {
     float values[WIDTH] = {(float)request};
     troupe_buffer *arguments[] = {weights, NULL};
-    or_exit(troupe_upload(device, &(troupe_array){{TROUPE_F32, 1, (int64_t[]){WIDTH}}, values}, &arguments[1],
-                          NULL));
+    check(troupe_upload(device, &(troupe_array){{TROUPE_F32, 1, (int64_t[]){WIDTH}}, values}, &arguments[1],
+                        NULL));
     troupe_run_options options = TROUPE_OPTIONS(troupe_run_options, .donate = (bool[]){false, true});
     troupe_buffer *answer;
-    or_exit(troupe_run(model, &options, arguments, 2, &answer, 1, NULL));
-    or_exit(troupe_download(answer, values, sizeof values, NULL));
+    check(troupe_run(model, &options, arguments, 2, &answer, 1, NULL));
+    check(troupe_download(answer, values, sizeof values, NULL));
     troupe_buffer_free(answer);
     if (values[0] != 2.0F * (float)request) {
-      or_exit(troupe_error_create(TROUPE_INTERNAL, "a wrong answer"));
+      check(troupe_error_create(TROUPE_INTERNAL, "a wrong answer"));
     }
   }
   return NULL;
 }
 
 int main(void) {
-  or_exit(troupe_open(NULL, &runtime));
-  or_exit(troupe_compile(runtime, source, sizeof source - 1, NULL, &model));
+  check(troupe_open(NULL, &runtime));
+  check(troupe_compile(runtime, source, sizeof source - 1, NULL, &model));
   static float twice[WIDTH][WIDTH];
   for (int row = 0; row < WIDTH; row++) {
     twice[row][row] = 2;
   }
   troupe_array array = {{TROUPE_F32, 2, (int64_t[]){WIDTH, WIDTH}}, twice};
-  or_exit(troupe_upload(troupe_device_at(runtime, 0), &array, &weights, NULL));
+  check(troupe_upload(troupe_device_at(runtime, 0), &array, &weights, NULL));
 
   int device_count = troupe_device_count(runtime);
   pthread_t clients[CLIENTS];
@@ -70,7 +69,7 @@ int main(void) {
 
   for (int index = 0; index < device_count; index++) {
     troupe_counters counters = {.struct_size = sizeof counters};
-    or_exit(troupe_device_counters(troupe_device_at(runtime, index), &counters));
+    check(troupe_device_counters(troupe_device_at(runtime, index), &counters));
     printf("device %d: %" PRId64 " runs, busy for %.1f ms, %" PRId64 " bytes moved to it\n", index,
            counters.finished_runs, (double)counters.busy_time * 1e-6, counters.bytes_moved);
   }

@@ -1,7 +1,6 @@
 // Squares a vector twice. The second call takes the first one's result before it is ready.
 //
-//   ./dev dist
-//   gcc examples/square.c -Idist/include -Ldist/lib -ltroupe -Wl,-rpath,"$PWD/dist/lib" -o square
+//   gcc examples/square.c $(pkg-config --cflags --libs troupe) -o square
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -37,8 +37,9 @@ def build_example(name, root, moved):
     return moved / name
 
 
-def test_the_c_example_builds_and_runs(root, moved):
-    assert output_of(build_example("square", root, moved)) == "1 16 81 256\n"
+@pytest.mark.parametrize(("name", "output"), [("square", "1 16 81 256\n"), ("embed", "101 105 114 130\n")])
+def test_a_c_example_builds_and_runs(root, moved, name, output):
+    assert output_of(build_example(name, root, moved)) == output
 
 
 def test_the_serving_example_answers_every_request(root, moved):
@@ -51,3 +52,9 @@ def test_the_serving_example_answers_every_request(root, moved):
 def test_libraries_export_only_their_own_names(moved, library):
     names = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", moved / "lib" / library)
     assert [name for name in names.split() if not name.startswith(("troupe_", "GetPjrtApi"))] == []
+
+
+def test_the_streaming_example_adds_up(root, moved):
+    with (root / "examples/running_sum.mlir").open() as program:
+        sums = subprocess.check_output([build_example("stream", root, moved)], stdin=program, text=True)
+    assert sums == "1\n3\n6\n"
