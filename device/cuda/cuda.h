@@ -101,8 +101,9 @@ Status cuda_wait_for_event(Stream *stream, Event *event);
 // targets.c
 
 Status cuda_describe_card(CUdevice handle, Target *out_target);
-// Makes the call in the primary context of a card of the target's kind that is already in use, if there is
-// one.
-void cuda_call_on_open_card(const Target *target, Notice call);
+// Makes current the primary context of a card of the target's kind that is already in use. Returns the card's
+// ordinal, or -1 if there is none.
+int cuda_enter_open_card(const Target *target);
+void cuda_leave_open_card(int ordinal);
 Status cuda_find_target(const char *architecture, Target *out_target);
 Status cuda_check_target(const Device *device, const Target *target);

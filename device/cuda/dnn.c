@@ -128,10 +128,10 @@ static Status issue_candidate(void *context, int candidate, Stream *stream, void
   return run(contest->plans.items[candidate], contest->bindings, stream, arguments, workspace);
 }
 
-static Status choose_plan(const PreparedCall *prepared, Stream *stream, DnnGraph *graph, DnnHandle handle,
+static Status choose_plan(const PreparedCall *prepared, Stream *stream, DnnGraph *graph, DnnCard card,
                           DnnDescriptor *out_plan) {
   Contest contest = {.bindings = &graph->bindings};
-  TRY(plans_find(graph, handle, candidates_wanted(prepared->call), &contest.plans));
+  TRY(plans_find(graph, card, candidates_wanted(prepared->call), &contest.plans));
   int choice = 0;
   if (contest.plans.count > 1) {
     Candidates candidates = {prepared, prepared->call->convolution.type, contest.plans.count,
@@ -152,10 +152,11 @@ static Status choose_plan(const PreparedCall *prepared, Stream *stream, DnnGraph
 
 static Status find_plan(PreparedCall *prepared, Stream *stream, DnnGraph *graph, DnnDescriptor *out_plan) {
   const Context *context = ((CudaDevice *)prepared->device)->layers.handle;
+  DnnCard card = {context->handle};
   Digest key = plan_key(graph, &prepared->device->target);
-  *out_plan = graph->status ? NULL : plan_restore(prepared->cache, key, context->handle);
+  *out_plan = graph->status ? NULL : plan_restore(prepared->cache, key, card);
   if (!*out_plan) {
-    TRY(choose_plan(prepared, stream, graph, context->handle, out_plan));
+    TRY(choose_plan(prepared, stream, graph, card, out_plan));
     plan_store(prepared->cache, key, *out_plan);
   }
   return NULL;
@@ -187,39 +188,30 @@ static void release(PreparedCall *prepared) {
   memory_free(state);
 }
 
-typedef struct {
-  const Target *target;
-  const LibraryCall *call;
-  KernelCache *cache;
-} Order;
-
-// Even a plan that is in the cache, or that is left to be tuned, loads the parts of cuDNN that it needs.
-static void precompile_in_context(void *context) {
-  const Order *order = context;
-  DnnHandle handle = NULL;
-  if (!cuda_has_dnn() || dnn.cudnnCreate(&handle) != DNN_STATUS_SUCCESS) {
+// Even a plan that is in the cache, or that is left to be tuned, loads the parts of cuDNN that it needs. It
+// takes no handle, since destroying one waits for the whole card.
+static void precompile(const Target *target, const LibraryCall *call, KernelCache *cache) {
+  int ordinal = cuda_has_dnn() ? cuda_enter_open_card(target) : -1;
+  if (ordinal < 0) {
     return;
   }
-  DnnGraph graph = describe(order->call);
-  Digest key = plan_key(&graph, order->target);
-  DnnDescriptor plan = plan_restore(order->cache, key, handle);
+  DnnGraph graph = describe(call);
+  Digest key = plan_key(&graph, target);
+  DnnCard card = dnn_describe_card(&graph, ordinal);
+  DnnDescriptor plan = graph.status ? NULL : plan_restore(cache, key, card);
   if (!plan) {
     Plans plans;
-    status_free(plans_find(&graph, handle, 1, &plans));
+    status_free(plans_find(&graph, card, 1, &plans));
     plan = plans.items[0];
-    if (plan && (plans.is_compiled || candidates_wanted(order->call) == 1)) {
-      plan_store(order->cache, key, plan);
+    if (plan && (plans.is_compiled || candidates_wanted(call) == 1)) {
+      plan_store(cache, key, plan);
     }
   }
   if (plan) {
     dnn.cudnnBackendDestroyDescriptor(plan);
   }
   dnn_graph_destroy(&graph);
-  dnn.cudnnDestroy(handle);
-}
-
-static void precompile(const Target *target, const LibraryCall *call, KernelCache *cache) {
-  cuda_call_on_open_card(target, (Notice){precompile_in_context, &(Order){target, call, cache}});
+  cuda_leave_open_card(ordinal);
 }
 
 const Routine cuda_layer = {prepare, issue, release, .precompile = precompile};

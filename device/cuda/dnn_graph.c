@@ -32,30 +32,30 @@ DnnDescriptor dnn_begin(DnnGraph *graph, int kind) {
   return descriptor;
 }
 
-static void set(DnnGraph *graph, DnnDescriptor descriptor, int name, int type, int count, const void *items) {
+void dnn_set(DnnGraph *graph, DnnDescriptor descriptor, int name, int type, int count, const void *items) {
   graph->status =
       graph->status ? graph->status : DNN(cudnnBackendSetAttribute, descriptor, name, type, count, items);
   text_append(&graph->signature, "\n%d:", name);
 }
 
 void dnn_set_number(DnnGraph *graph, DnnDescriptor descriptor, int name, int type, int number) {
-  set(graph, descriptor, name, type, 1, &number);
+  dnn_set(graph, descriptor, name, type, 1, &number);
   text_append(&graph->signature, "%d", number);
 }
 
 void dnn_set_real(DnnGraph *graph, DnnDescriptor descriptor, int name, float real) {
-  set(graph, descriptor, name, DNN_TYPE_FLOAT, 1, &real);
+  dnn_set(graph, descriptor, name, DNN_TYPE_FLOAT, 1, &real);
   text_append_bytes(&graph->signature, &real, sizeof real);
 }
 
 void dnn_set_integers(DnnGraph *graph, DnnDescriptor descriptor, int name, int count,
                       const int64_t *integers) {
-  set(graph, descriptor, name, DNN_TYPE_INT64, count, integers);
+  dnn_set(graph, descriptor, name, DNN_TYPE_INT64, count, integers);
   text_append_bytes(&graph->signature, integers, count * sizeof *integers);
 }
 
 void dnn_set_descriptor(DnnGraph *graph, DnnDescriptor descriptor, int name, DnnDescriptor value) {
-  set(graph, descriptor, name, DNN_TYPE_BACKEND_DESCRIPTOR, 1, (const void *)&value);
+  dnn_set(graph, descriptor, name, DNN_TYPE_BACKEND_DESCRIPTOR, 1, (const void *)&value);
   FOR_EACH (known, graph->descriptors) {
     if (known == value) {
       text_append(&graph->signature, "%d", known_position);
@@ -82,7 +82,7 @@ static void set_type(DnnGraph *graph, DnnDescriptor descriptor, int name, Elemen
 }
 
 static void set_flag(DnnGraph *graph, DnnDescriptor descriptor, int name) {
-  set(graph, descriptor, name, DNN_TYPE_BOOLEAN, 1, &(bool){true});
+  dnn_set(graph, descriptor, name, DNN_TYPE_BOOLEAN, 1, &(bool){true});
 }
 
 // It is virtual unless it has a binding.

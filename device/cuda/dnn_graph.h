@@ -60,6 +60,8 @@ void dnn_graph_destroy(DnnGraph *graph); // It frees the failure too.
 
 // Descriptors. `dnn_finish` returns its argument.
 DnnDescriptor dnn_begin(DnnGraph *graph, int kind);
+// The items are left out of the signature.
+void dnn_set(DnnGraph *graph, DnnDescriptor descriptor, int name, int type, int count, const void *items);
 void dnn_set_number(DnnGraph *graph, DnnDescriptor descriptor, int name, int type, int number);
 void dnn_set_real(DnnGraph *graph, DnnDescriptor descriptor, int name, float real);
 void dnn_set_integers(DnnGraph *graph, DnnDescriptor descriptor, int name, int count,

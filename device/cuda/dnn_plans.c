@@ -14,27 +14,31 @@ enum {
                    1 << DNN_NUMERICAL_NOTE_WINOGRAD
 };
 
-static void set_handle(DnnGraph *graph, DnnDescriptor descriptor, int name, DnnHandle handle) {
-  graph->status = graph->status
-                      ? graph->status
-                      : DNN(cudnnBackendSetAttribute, descriptor, name, DNN_TYPE_HANDLE, 1, (void *)&handle);
+DnnCard dnn_describe_card(DnnGraph *graph, int ordinal) {
+  DnnDescriptor properties = dnn_begin(graph, DNN_BACKEND_DEVICEPROP_DESCRIPTOR);
+  dnn_set_number(graph, properties, DNN_ATTR_DEVICEPROP_DEVICE_ID, DNN_TYPE_INT32, ordinal);
+  return (DnnCard){.properties = dnn_finish(graph, properties)};
 }
 
-static DnnDescriptor finish_operations(DnnGraph *graph, DnnHandle handle) {
+static DnnDescriptor finish_operations(DnnGraph *graph, DnnCard card) {
   DnnDescriptor operations = dnn_begin(graph, DNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  set_handle(graph, operations, DNN_ATTR_OPERATIONGRAPH_HANDLE, handle);
-  graph->status = graph->status ? graph->status
-                                : DNN(cudnnBackendSetAttribute, operations, DNN_ATTR_OPERATIONGRAPH_OPS,
-                                      DNN_TYPE_BACKEND_DESCRIPTOR, graph->operations.count,
-                                      (void *)graph->operations.items);
+  if (card.handle) {
+    dnn_set(graph, operations, DNN_ATTR_OPERATIONGRAPH_HANDLE, DNN_TYPE_HANDLE, 1, (void *)&card.handle);
+  }
+  dnn_set(graph, operations, DNN_ATTR_OPERATIONGRAPH_OPS, DNN_TYPE_BACKEND_DESCRIPTOR,
+          graph->operations.count, (void *)graph->operations.items);
   return dnn_finish(graph, operations);
 }
 
 // Returns how many there are. The graph owns them.
-static int list_configurations(DnnGraph *graph, DnnDescriptor operations, int mode, DnnDescriptor *out_list) {
+static int list_configurations(DnnGraph *graph, DnnCard card, DnnDescriptor operations, int mode,
+                               DnnDescriptor *out_list) {
   DnnDescriptor heuristics = dnn_begin(graph, DNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   dnn_set_descriptor(graph, heuristics, DNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, operations);
   dnn_set_number(graph, heuristics, DNN_ATTR_ENGINEHEUR_MODE, DNN_TYPE_HEUR_MODE, mode);
+  if (card.properties) {
+    dnn_set_descriptor(graph, heuristics, DNN_ATTR_ENGINEHEUR_DEVICEPROP, card.properties);
+  }
   for (int position = 0; position < MOST_CONFIGURATIONS; position++) {
     out_list[position] = dnn_begin(graph, DNN_BACKEND_ENGINECFG_DESCRIPTOR);
   }
@@ -62,21 +66,25 @@ static unsigned notes_of(DnnDescriptor engine, int name, int type) {
 }
 
 // From a configuration, or from a plan's saved form. NULL if cuDNN refuses.
-static DnnDescriptor make_plan(DnnHandle handle, int name, int type, int64_t count, const void *source) {
+static DnnDescriptor make_plan(DnnCard card, int name, int type, int64_t count, const void *source) {
   DnnDescriptor plan = NULL;
   if (dnn.cudnnBackendCreateDescriptor(DNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, &plan)) {
     return NULL;
   }
-  if (dnn.cudnnBackendSetAttribute(plan, DNN_ATTR_EXECUTION_PLAN_HANDLE, DNN_TYPE_HANDLE, 1,
-                                   (void *)&handle) ||
-      dnn.cudnnBackendSetAttribute(plan, name, type, count, source) || dnn.cudnnBackendFinalize(plan)) {
+  int refusal = card.handle
+                    ? dnn.cudnnBackendSetAttribute(plan, DNN_ATTR_EXECUTION_PLAN_HANDLE, DNN_TYPE_HANDLE, 1,
+                                                   (void *)&card.handle)
+                    : dnn.cudnnBackendSetAttribute(plan, DNN_ATTR_EXECUTION_PLAN_DEVICEPROP,
+                                                   DNN_TYPE_BACKEND_DESCRIPTOR, 1, (void *)&card.properties);
+  if (refusal || dnn.cudnnBackendSetAttribute(plan, name, type, count, source) ||
+      dnn.cudnnBackendFinalize(plan)) {
     dnn.cudnnBackendDestroyDescriptor(plan);
     return NULL;
   }
   return plan;
 }
 
-static void try_configuration(DnnGraph *graph, DnnHandle handle, DnnDescriptor configuration, Plans *plans) {
+static void try_configuration(DnnGraph *graph, DnnCard card, DnnDescriptor configuration, Plans *plans) {
   DnnDescriptor engine = dnn_begin(graph, DNN_BACKEND_ENGINE_DESCRIPTOR);
   int64_t count = 0;
   if (!engine || dnn.cudnnBackendGetAttribute(configuration, DNN_ATTR_ENGINECFG_ENGINE,
@@ -90,8 +98,8 @@ static void try_configuration(DnnGraph *graph, DnnHandle handle, DnnDescriptor c
       (is_compiled && plans->count)) {
     return;
   }
-  DnnDescriptor plan = make_plan(handle, DNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, DNN_TYPE_BACKEND_DESCRIPTOR,
-                                 1, (void *)&configuration);
+  DnnDescriptor plan = make_plan(card, DNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, DNN_TYPE_BACKEND_DESCRIPTOR, 1,
+                                 (void *)&configuration);
   if (plan && plans->count &&
       plan_workspace_bytes(plan) > plan_workspace_bytes(plans->items[0]) + MOST_EXTRA_WORKSPACE_BYTES) {
     dnn.cudnnBackendDestroyDescriptor(plan);
@@ -101,16 +109,16 @@ static void try_configuration(DnnGraph *graph, DnnHandle handle, DnnDescriptor c
   }
 }
 
-Status plans_find(DnnGraph *graph, DnnHandle handle, int wanted, Plans *out_plans) {
+Status plans_find(DnnGraph *graph, DnnCard card, int wanted, Plans *out_plans) {
   static const int MODES[] = {DNN_HEUR_MODE_A, DNN_HEUR_MODE_FALLBACK};
   *out_plans = (Plans){0};
-  DnnDescriptor operations = finish_operations(graph, handle);
+  DnnDescriptor operations = finish_operations(graph, card);
   for (int mode = 0; mode < COUNT_OF(MODES) && !out_plans->count; mode++) {
     DnnDescriptor configurations[MOST_CONFIGURATIONS];
-    int count = list_configurations(graph, operations, MODES[mode], configurations);
+    int count = list_configurations(graph, card, operations, MODES[mode], configurations);
     for (int position = 0; position < count && out_plans->count < wanted && !out_plans->is_compiled;
          position++) {
-      try_configuration(graph, handle, configurations[position], out_plans);
+      try_configuration(graph, card, configurations[position], out_plans);
     }
   }
   if (out_plans->count) {
@@ -135,9 +143,9 @@ Digest plan_key(DnnGraph *graph, const Target *target) {
   return digest_of(graph->signature.bytes, graph->signature.length);
 }
 
-DnnDescriptor plan_restore(KernelCache *cache, Digest key, DnnHandle handle) {
+DnnDescriptor plan_restore(KernelCache *cache, Digest key, DnnCard card) {
   Binary *saved = kernel_cache_find(cache, key);
-  DnnDescriptor plan = saved ? make_plan(handle, DNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, DNN_TYPE_CHAR,
+  DnnDescriptor plan = saved ? make_plan(card, DNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, DNN_TYPE_CHAR,
                                          (int64_t)saved->code_size, binary_code(saved))
                              : NULL;
   binary_release(saved);

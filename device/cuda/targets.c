@@ -113,7 +113,7 @@ static bool is_open_card_like(CUdevice card, const Target *target) {
          driver.cuDevicePrimaryCtxGetState(card, &flags, &is_open) == CUDA_SUCCESS && is_open;
 }
 
-void cuda_call_on_open_card(const Target *target, Notice call) {
+int cuda_enter_open_card(const Target *target) {
   int count = 0;
   status_free(cuda_platform.count(&count));
   for (int ordinal = 0; ordinal < count; ordinal++) {
@@ -121,9 +121,17 @@ void cuda_call_on_open_card(const Target *target, Notice call) {
     CUcontext context = NULL;
     if (driver.cuDeviceGet(&card, ordinal) == CUDA_SUCCESS && is_open_card_like(card, target) &&
         driver.cuDevicePrimaryCtxRetain(&context, card) == CUDA_SUCCESS) {
-      cuda_call_in_context(&(CudaDevice){.context = context}.base, call);
-      driver.cuDevicePrimaryCtxRelease(card);
-      return;
+      driver.cuCtxPushCurrent(context);
+      return ordinal;
     }
   }
+  return -1;
+}
+
+void cuda_leave_open_card(int ordinal) {
+  CUdevice card = 0;
+  CUcontext context = NULL;
+  driver.cuCtxPopCurrent(&context);
+  driver.cuDeviceGet(&card, ordinal);
+  driver.cuDevicePrimaryCtxRelease(card);
 }
