@@ -226,13 +226,13 @@ Status device_as_list(ListQuery *query) {
 
 Status device_attributes(LentListQuery *query) {
   const ClientDevice *device = query->subject;
-  return answer_kept_list(query, &device->address, 1);
+  return answer_kept_list(query, &device->address, device->device ? 1 : 0);
 }
 
 Status device_description_attributes(DescriptionAttributes *query) {
   const ClientDevice *device = query->subject;
   query->attributes = &device->address;
-  query->count = 1;
+  query->count = device->device ? 1 : 0;
   return NULL;
 }
 

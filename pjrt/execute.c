@@ -161,7 +161,8 @@ static Status check_execution(const Execution *execution) {
     return status_error(STATUS_INVALID_ARGUMENT, "%s runs on %d devices, but the call has arguments for %zu",
                         signature->name, execution->program->device_count, execution->device_count);
   }
-  if (execution->argument_count != (size_t)signature->parameters.count) {
+  // A process that has none of the devices gives no arguments.
+  if (execution->device_count > 0 && execution->argument_count != (size_t)signature->parameters.count) {
     return status_error(STATUS_INVALID_ARGUMENT, "%s takes %d arguments, but the call has %zu",
                         signature->name, signature->parameters.count, execution->argument_count);
   }

@@ -9,11 +9,12 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from jax_plugins.troupe import _library
+from jax_plugins.troupe import _library, put
 
 
 def loss(weights, inputs, targets):
@@ -88,6 +89,15 @@ def check_collectives(mesh):
     return lambda: program(argument)
 
 
+def check_program_of_one_process():
+    devices = jax.local_devices(0)
+    sharding = NamedSharding(Mesh(devices, ("batch",)), P())
+    shards = [jax.device_put(np.float32(1), device) for device in devices if device in jax.local_devices()]
+    argument = jax.make_array_from_single_device_arrays((), sharding, shards, dtype=np.float32)
+    result = jax.jit(lambda x: x + 1)(argument)
+    assert [shard.data for shard in result.addressable_shards] == [2] * len(shards)
+
+
 def outlive_peer(call):
     start = time.monotonic()
     results = call()
@@ -110,9 +120,12 @@ def main(index, port, fate):
     assert (jax.default_backend(), jax.process_index(), jax.process_count()) == ("troupe", index, 2)
     assert jax.local_devices() == [device for device in jax.devices() if device.process_index == index]
     assert jax.device_count() == 2 * len(own_devices)
+    with pytest.raises(ValueError, match="in this process"):
+        put(np.zeros(1), device=jax.local_devices(1 - index)[0])
     mesh = Mesh(jax.devices(), ("batch",))
     call = check_collectives(mesh)
     if fate == "ends":
+        check_program_of_one_process()
         check_training(mesh)
     elif index == 0:
         sys.stdin.read()  # Until the peer is dead.

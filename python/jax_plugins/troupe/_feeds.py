@@ -114,7 +114,7 @@ def reset_feeds(device: Any = None) -> None:
 def _or_first(device: Any) -> Any:
     device = device or jax.local_devices(backend=_jax_internals.PLATFORM)[0]
     if not hasattr(device, "troupe_device"):
-        raise ValueError(f"{device} is not one of Troupe's devices")
+        raise ValueError(f"{device} is not one of Troupe's devices in this process")
     return device
 
 
