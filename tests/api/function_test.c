@@ -133,8 +133,13 @@ TEST(a_function_runs_in_a_loop_recorded_or_not) {
   for (int variant = 0; variant < 3; variant++) {
     Library library;
     open_library(&library, variant == 2 ? open_runtime_with_streams() : open_runtime(0), variant == 1);
-    CU_ASSERT(gives(&library, LOOP, AFTER_LOOP));
-    CU_ASSERT(variant == 1 && library.copy_on_gpu ? library.calls < 8 : library.calls == 8);
+    troupe_program *program = compile(library.runtime, LOOP);
+    enum { RUNS = 20, TURNS = 4 * RUNS };
+    for (int run = 0; run < RUNS; run++) {
+      CU_ASSERT(take_six(start(&library, program), AFTER_LOOP));
+    }
+    CU_ASSERT(variant == 1 && library.copy_on_gpu ? library.calls < TURNS : library.calls == TURNS);
+    troupe_program_free(program);
     close_runtime(library.runtime);
   }
 }
