@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import jax.numpy as jnp
 from jax import lax
 
 from bench.sweep_cases import Case, case, floats

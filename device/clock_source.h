@@ -3,6 +3,8 @@
 #pragma once
 
 #define CLOCK_SOURCE                                                                                         \
+  "#ifndef TR_HAS_CLOCK\n"                                                                                   \
+  "#define TR_HAS_CLOCK\n"                                                                                   \
   "#ifdef __CUDACC_RTC__\n"                                                                                  \
   "TR_FUNCTION unsigned long long tr_clock(void) {\n"                                                        \
   "  unsigned long long now;\n"                                                                              \
@@ -16,4 +18,5 @@
   "  clock_gettime(1, time);\n"                                                                              \
   "  return time[0] * 1000000000ull + time[1];\n"                                                            \
   "}\n"                                                                                                      \
+  "#endif\n"                                                                                                 \
   "#endif\n"

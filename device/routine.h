@@ -22,7 +22,6 @@ typedef struct {
   int argument_count;
   int alignments[MAX_CALL_ARGUMENTS]; // In bytes, at most 256: what each argument's address always has.
   int64_t argument_bytes[MAX_CALL_ARGUMENTS];
-  int64_t largest_argument_bytes;
 
   // `prepare` sets these, which start as zero.
   void *state;

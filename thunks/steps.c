@@ -67,7 +67,6 @@ static Status prepare_call(Lowering *lowering, const Thunk *thunk, PreparedCall 
   FOR_EACH (slice, thunk->slices) {
     prepared->alignments[slice_position] = (int)common_divisor(slice.offset, ALLOCATION_ALIGNMENT);
     prepared->argument_bytes[slice_position] = slice.size;
-    prepared->largest_argument_bytes = larger(prepared->largest_argument_bytes, slice.size);
   }
   TRY(load_support(lowering->loaded, lowering->build, prepared->routine->support_source, &prepared->support));
   TRY(prepared->routine->prepare(prepared, device->spare_stream));

@@ -18,10 +18,13 @@ static Status capture_at(Stream *stream, const PreparedCall *call, void *const *
 
 // The driver checks the addresses of copies and fills, so the memory has to exist.
 static Status capture_at_scratch(Stream *stream, const PreparedCall *call, CUgraph *out_graph) {
+  int64_t size = call->workspace_bytes;
+  for (int position = 0; position < call->argument_count; position++) {
+    size = larger(size, call->argument_bytes[position]);
+  }
   Allocation *scratch = NULL;
-  int64_t size = larger(call->largest_argument_bytes, call->workspace_bytes) +
-                 2 * ALLOCATION_ALIGNMENT * MAX_CALL_ARGUMENTS;
-  TRY(device_allocate(stream->device, MEMORY_DEVICE, size, &scratch));
+  TRY(device_allocate(stream->device, MEMORY_DEVICE, size + 2L * ALLOCATION_ALIGNMENT * MAX_CALL_ARGUMENTS,
+                      &scratch));
   void *arguments[MAX_CALL_ARGUMENTS + 1] = {0};
   for (int position = 0; position < call->argument_count; position++) {
     arguments[position] =

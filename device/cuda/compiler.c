@@ -109,7 +109,7 @@ static Status nvrtc_status(nvrtcResult result) {
 }
 
 // NVRTC asks the system for its built-in headers by name, which finds none in a wheel unless they are loaded.
-static Status load_nvrtc(int *out_major, int *out_minor) {
+Status cuda_load_compiler(int *out_major, int *out_minor) {
   TRY(shared_library_load(&library));
   TRY(nvrtc_status(nvrtc.nvrtcVersion(out_major, out_minor)));
   char builtins[sizeof "libnvrtc-builtins.so.00.00"];
@@ -121,7 +121,7 @@ static Status load_nvrtc(int *out_major, int *out_minor) {
 Status cuda_describe_compiler(const Target *target, Text *description) {
   int major = 0;
   int minor = 0;
-  TRY(load_nvrtc(&major, &minor));
+  TRY(cuda_load_compiler(&major, &minor));
   text_append(description, "NVRTC %d.%d", major, minor);
   Options options;
   choose_options(target, &options);

@@ -12,6 +12,12 @@ typedef struct {
   void (*destroy)(void *handle);
 } LibraryContext;
 
+static inline void library_context_destroy(const LibraryContext *context) {
+  if (context->handle) {
+    context->destroy(context->handle);
+  }
+}
+
 typedef struct {
   Device base;
   CUdevice card;
@@ -49,6 +55,7 @@ void cuda_leave_context(const bool *entered);
 
 // compiler.c
 
+Status cuda_load_compiler(int *out_major, int *out_minor);
 Status cuda_describe_compiler(const Target *target, Text *description);
 Status cuda_compile(const Target *target, const char *source, Text *binary);
 
@@ -105,5 +112,6 @@ Status cuda_describe_card(CUdevice handle, Target *out_target);
 // ordinal, or -1 if there is none.
 int cuda_enter_open_card(const Target *target);
 void cuda_leave_open_card(int ordinal);
+long cuda_target_version(const Target *target); // As in 90 for "sm_90", or 0.
 Status cuda_find_target(const char *architecture, Target *out_target);
 Status cuda_check_target(const Device *device, const Target *target);

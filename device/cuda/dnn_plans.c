@@ -1,6 +1,8 @@
 #include "device/cuda/dnn_plans.h"
 
+#include "base/integers.h"
 #include "base/memory.h"
+#include "device/cuda/cuda.h"
 
 enum { MOST_CONFIGURATIONS = 48, MOST_NOTES = 32 };
 
@@ -47,7 +49,7 @@ static int list_configurations(DnnGraph *graph, DnnCard card, DnnDescriptor oper
       graph->status || dnn.cudnnBackendFinalize(heuristics) ||
       dnn.cudnnBackendGetAttribute(heuristics, DNN_ATTR_ENGINEHEUR_RESULTS, DNN_TYPE_BACKEND_DESCRIPTOR,
                                    MOST_CONFIGURATIONS, &count, (void *)out_list);
-  return failed ? 0 : (int)(count < MOST_CONFIGURATIONS ? count : MOST_CONFIGURATIONS);
+  return failed ? 0 : (int)smaller(count, MOST_CONFIGURATIONS);
 }
 
 // A bit for each note. An engine that does not answer has them all.
@@ -112,6 +114,8 @@ static void try_configuration(DnnGraph *graph, DnnCard card, DnnDescriptor confi
 Status plans_find(DnnGraph *graph, DnnCard card, int wanted, Plans *out_plans) {
   static const int MODES[] = {DNN_HEUR_MODE_A, DNN_HEUR_MODE_FALLBACK};
   *out_plans = (Plans){0};
+  // cuDNN asks the system for NVRTC by name, which finds none in a wheel unless it is loaded.
+  status_free(cuda_load_compiler(&(int){0}, &(int){0}));
   DnnDescriptor operations = finish_operations(graph, card);
   for (int mode = 0; mode < COUNT_OF(MODES) && !out_plans->count; mode++) {
     DnnDescriptor configurations[MOST_CONFIGURATIONS];

@@ -1,6 +1,5 @@
 #include "device/cuda/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/integers.h"
@@ -235,9 +234,8 @@ static bool may_overlap(const Place *place, Commands commands, int position, Pre
     return false;
   }
   const Command *before = &commands.items[predecessors.items[0]];
-  const char *architecture = place->stream->device->target.architecture + strlen("sm_");
   return before->kind == COMMAND_KERNEL && !before->launch.kernel->cooperative &&
-         strtol(architecture, NULL, 10) >= FIRST_ARCHITECTURE;
+         cuda_target_version(&place->stream->device->target) >= FIRST_ARCHITECTURE;
 }
 
 // Fills an empty graph, and leaves `place` after all of it.

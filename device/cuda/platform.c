@@ -41,12 +41,8 @@ static Status attach_card(CudaDevice *device, int ordinal) {
 
 static void destroy_contents(CudaDevice *device) {
   USE_CONTEXT(&device->base);
-  if (device->products.handle) {
-    device->products.destroy(device->products.handle);
-  }
-  if (device->layers.handle) {
-    device->layers.destroy(device->layers.handle);
-  }
+  library_context_destroy(&device->products);
+  library_context_destroy(&device->layers);
   cuda_destroy_idle_events(device);
 }
 

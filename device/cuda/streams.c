@@ -20,9 +20,7 @@ void cuda_destroy_stream(Stream *stream) {
   USE_CONTEXT(stream->device);
   CudaStream *own = (CudaStream *)stream;
   driver.cuStreamSynchronize(own->handle);
-  if (own->solvers.handle) {
-    own->solvers.destroy(own->solvers.handle);
-  }
+  library_context_destroy(&own->solvers);
   driver.cuStreamDestroy(own->handle);
   memory_free(own);
 }

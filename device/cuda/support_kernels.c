@@ -1,6 +1,7 @@
 #include "device/cuda/support_kernels.h"
 
 #include "base/integers.h"
+#include "device/clock_source.h"
 #include "device/cuda/cuda.h"
 
 // Starts each source. Several may share a file, where a macro can be defined again.
@@ -12,7 +13,7 @@
 
 // Reading the host's memory costs as much as a small turn, so loops look for a cancel only every 200 us. One
 // that finds it leaves the time as it was, and the loops around it then look too.
-const char cuda_support_source[] = SUPPORT_MACROS
+const char cuda_support_source[] = SUPPORT_MACROS CLOCK_SOURCE
     "extern \"C\" __device__ void cudaGraphSetConditional(unsigned long long handle, unsigned value);\n"
     "struct TR_ALIGNED(16) support_Wide { unsigned parts[4]; };\n"
     "struct support_Clock { u64 entered, looked; };\n"
@@ -46,20 +47,15 @@ const char cuda_support_source[] = SUPPORT_MACROS
     "  u32 index = *(u32 *)TR_ARGUMENT(0), last = SUPPORT_WORD(2) - 1;\n"
     "  cudaGraphSetConditional(SUPPORT_WORD(1), index < last ? index : last);\n"
     "}\n"
-    "TR_FUNCTION u64 support_now() {\n"
-    "  u64 now;\n"
-    "  asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(now));\n"
-    "  return now;\n"
-    "}\n"
     "TR_KERNEL(support_enter_loop, 4, 1) {\n"
-    "  if (SUPPORT_WORD(3)) ((support_Clock *)TR_ARGUMENT(2))->entered = support_now();\n"
+    "  if (SUPPORT_WORD(3)) ((support_Clock *)TR_ARGUMENT(2))->entered = tr_clock();\n"
     "  cudaGraphSetConditional(SUPPORT_WORD(1), *(u8 *)TR_ARGUMENT(0));\n"
     "}\n"
     "TR_KERNEL(support_end_turn, 5, 1) {\n"
     "  support_Control *control = (support_Control *)TR_ARGUMENT(1);\n"
     "  support_Clock *clock = (support_Clock *)TR_ARGUMENT(3), times = *clock;\n"
     "  bool goes_on = *(u8 *)TR_ARGUMENT(0);\n"
-    "  u64 now = support_now();\n"
+    "  u64 now = tr_clock();\n"
     "  if (now - times.looked > 200000) {\n"
     "    if (control->cancel) goes_on = false;\n"
     "    else clock->looked = now;\n"

@@ -87,16 +87,15 @@ Status cuda_find_target(const char *architecture, Target *out_target) {
   return status;
 }
 
-// As in 90 for "sm_90", or 0.
-static long version_of(const Target *target) {
+long cuda_target_version(const Target *target) {
   bool has_prefix = strncmp(target->architecture, PREFIX, strlen(PREFIX)) == 0;
   return has_prefix ? strtol(target->architecture + strlen(PREFIX), NULL, DECIMAL) : 0;
 }
 
 // Machine code also runs on the later cards of its major version.
 Status cuda_check_target(const Device *device, const Target *target) {
-  long own = version_of(&device->target);
-  long wanted = version_of(target);
+  long own = cuda_target_version(&device->target);
+  long wanted = cuda_target_version(target);
   if (own / DECIMAL != wanted / DECIMAL || own < wanted) {
     return status_error(STATUS_UNSUPPORTED, "it is for %s, and the device is %s", target->architecture,
                         device->target.architecture);
