@@ -35,7 +35,8 @@ static Status fill_table(const SharedLibrary *library) {
   const char *prefix = handle ? library->wheel_prefix : "";
   handle = handle ? handle : shared_library_open(library->file_name);
   if (!handle) {
-    return status_error(STATUS_UNAVAILABLE, "cannot load %s (TROUPE_LIBRARY_PATH can name its folder)", dlerror());
+    return status_error(STATUS_UNAVAILABLE, "cannot load %s (TROUPE_LIBRARY_PATH can name its folder)",
+                        dlerror());
   }
   for (size_t position = 0; library->symbols[position]; position++) {
     void *function = find_function(handle, prefix, library->symbols[position]);

@@ -1,8 +1,11 @@
 #include "pjrt/client.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/build_id.h"
+#include "base/map.h"
 #include "base/vector.h"
 #include "pjrt/processes.h"
 
@@ -95,6 +98,18 @@ static void create_devices(Client *client) {
   }
 }
 
+// It is part of the keys of JAX's compilation cache, so it names the build, and the setting that changes
+// programs.
+static const char *describe_version(Arena *arena, const troupe_runtime *runtime) {
+  // JAX takes any backend with "cuda" in this text for its own, and reads a CUDA version from it.
+  const char *platform = strcmp(troupe_platform(runtime), "cuda") == 0 ? "gpu" : troupe_platform(runtime);
+  const char *finds_nan = getenv("TROUPE_FIND_NAN");
+  Bytes build = build_id();
+  return arena_format(arena, "Troupe " TROUPE_VERSION " (%016" PRIx64 ") on %s%s",
+                      hash_bytes(build.start, build.size, 0), platform,
+                      finds_nan && strcmp(finds_nan, "1") == 0 ? ", finding NaNs" : "");
+}
+
 Status client_create(ClientCreation *creation) {
   troupe_runtime *runtime;
   Arena *arena = arena_create();
@@ -107,12 +122,7 @@ Status client_create(ClientCreation *creation) {
   Client *client = ARENA_NEW(arena, Client, 1);
   client->arena = arena;
   client->runtime = runtime;
-  // JAX takes any backend with "cuda" in this text for its own, and reads a CUDA version from it.
-  const char *platform = strcmp(troupe_platform(runtime), "cuda") == 0 ? "gpu" : troupe_platform(runtime);
-  // It is also part of the keys of JAX's compilation cache, so it names the setting that changes programs.
-  const char *finds_nan = getenv("TROUPE_FIND_NAN");
-  client->version = arena_format(arena, "Troupe " TROUPE_VERSION " on %s%s", platform,
-                                 finds_nan && strcmp(finds_nan, "1") == 0 ? ", finding NaNs" : "");
+  client->version = describe_version(arena, runtime);
   client->process_index = options.process_index;
   create_devices(client);
   creation->client = client;

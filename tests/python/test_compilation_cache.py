@@ -18,8 +18,8 @@ assert doubled.device == second and argument.is_deleted()
 np.testing.assert_array_equal(doubled, 8 * x)
 
 mesh = jax.sharding.Mesh(np.array(jax.devices()[::-1]), "i")
-total = jax.jit(jax.shard_map(lambda x: x + jax.lax.psum(x, "i"), mesh=mesh, in_specs=P("i"), out_specs=P("i")))
-summed = total(jax.device_put(x, NamedSharding(mesh, P("i"))))
+total = jax.shard_map(lambda x: x + jax.lax.psum(x, "i"), mesh=mesh, in_specs=P("i"), out_specs=P("i"))
+summed = jax.jit(total)(jax.device_put(x, NamedSharding(mesh, P("i"))))
 assert summed.sharding == NamedSharding(mesh, P("i"))
 np.testing.assert_array_equal(summed, x + np.tile(x[:4] + x[4:], 2))
 
