@@ -27,12 +27,13 @@ def attend_to_some(queries: jax.Array, keys: jax.Array, values: jax.Array) -> ja
 
 def attention() -> Iterator[Case]:
     causal = partial(jax.nn.dot_product_attention, is_causal=True)
-    for name, function, queries, key_heads in [
+    kinds: list[tuple[str, Callable[..., jax.Array], tuple[int, ...], int]] = [
         ("causal", causal, (2, 2048, 16, 128), 4),
         ("window", partial(causal, local_window_size=(255, 0)), (4, 1024, 8, 64), 8),
         ("full", jax.nn.dot_product_attention, (64, 197, 12, 64), 12),
         ("masked", attend_to_some, (32, 384, 12, 64), 12),
-    ]:
+    ]
+    for name, function, queries, key_heads in kinds:
         keys = halves(*queries[:2], key_heads, queries[3])
         yield case(name, with_gradients(function), halves(*queries), keys, keys)
 

@@ -18,7 +18,7 @@ def floats(*shape):
 
 FORWARD, OF_INPUT, OF_FILTER = "library convolution of", "input gradient of", "filter gradient of"
 
-# The input's sizes but for the batch, the kernel's sizes, the options, and the passes that the plan must have.
+# The sizes of an input and of the kernel, the options, and the passes that the plan must have.
 CONVOLUTIONS = {
     "same": ((9, 10, 8), (3, 3, 8, 16), {}, [FORWARD, OF_FILTER]),
     "strided, padded unevenly": (

@@ -89,8 +89,9 @@ static bool find_band(Calls *calls) {
     }
     Band band;
     if (!band_of(site, step.operand, &band) ||
-        !(step.kind == OP_SELECT ? band.inside == step.sees_true && band.outside != step.sees_true
-                                 : band.inside == 0 && band.outside * step.number * later_scale < -2 * HIDING_DISTANCE)) {
+        !(step.kind == OP_SELECT
+              ? band.inside == step.sees_true && band.outside != step.sees_true
+              : band.inside == 0 && band.outside * step.number * later_scale < -2 * HIDING_DISTANCE)) {
       return false;
     }
     adds_band |= step.kind == OP_ADD;
@@ -139,7 +140,8 @@ static Value *replay_steps(Calls *calls, Integers axes, Value **out_hidden) {
       scores = build_convert(builder, scores, TYPE_F32);
       scores = build_binary(builder, OP_MULTIPLY, scores, build_float(builder, scores->shape, step.number));
     } else if (step.kind == OP_ADD) {
-      scores = build_binary(builder, step.number > 0 ? OP_ADD : OP_SUBTRACT, scores, along(calls, step.operand, axes));
+      scores = build_binary(builder, step.number > 0 ? OP_ADD : OP_SUBTRACT, scores,
+                            along(calls, step.operand, axes));
       calls->scoring.has_bias = true;
     } else if (step.kind == OP_SELECT) {
       Value *hidden = along(calls, step.operand, axes);

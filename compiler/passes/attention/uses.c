@@ -271,7 +271,8 @@ static bool find_formula(const Search *search, Value *value, const Formula *know
 
 // Whether it holds flags as numbers, or counts of them.
 static bool is_count(const Value *value) {
-  while (producer(value, OP_RESHAPE) || is_float_conversion(value->op) || is_reduction_by(value->op, OP_ADD, 0)) {
+  while (producer(value, OP_RESHAPE) || is_float_conversion(value->op) ||
+         is_reduction_by(value->op, OP_ADD, 0)) {
     value = operand_at(value->op, 0);
   }
   return producer(value, OP_CONVERT) && operand_at(value->op, 0)->shape.type == TYPE_BOOL;
@@ -279,7 +280,8 @@ static bool is_count(const Value *value) {
 
 static bool follow_arithmetic(const Search *search, const Op *op, const Formula *known, Formula *result) {
   // A softmax that does not stop the gradient of its maxima shares that among the greatest scores. It is 0.
-  if (!known->term_count && (op->kind == OP_MULTIPLY || op->kind == OP_DIVIDE) && is_count(operand_at(op, 1))) {
+  if (!known->term_count && (op->kind == OP_MULTIPLY || op->kind == OP_DIVIDE) &&
+      is_count(operand_at(op, 1))) {
     return true;
   }
   Formula left;
