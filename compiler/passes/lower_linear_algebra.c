@@ -5,6 +5,7 @@
 #include "base/integers.h"
 #include "compiler/passes/lowering.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/tiny_eigh.h"
 
 enum {
   LARGEST_GENERATED_SIDE = 64,
@@ -111,8 +112,12 @@ static Value *build_keep_items(Rewriter *rewriter, Value *flags, Value *items, d
 // a matrix is replaced by zeros, and then gets NaNs and an `info` of 1.
 static Values lower_iterative(Rewriter *rewriter, const Op *op) {
   Value *finite = build_all_finite(rewriter->builder, op);
-  Values found =
-      build_column_major(rewriter, op, VALUES(build_keep_items(rewriter, finite, operand_at(op, 0), 0)));
+  Value *matrices = build_keep_items(rewriter, finite, operand_at(op, 0), 0);
+  bool is_tiny = op->kind == OP_EIGH && rewriter->target->kind == TARGET_GPU &&
+                 type_kind(matrices->shape.type) == KIND_FLOAT &&
+                 longer_side(matrices->shape) <= LARGEST_TINY_EIGH;
+  Values found = is_tiny ? build_tiny_eigh(rewriter, matrices, op->attributes.linear_algebra.lower)
+                         : build_column_major(rewriter, op, VALUES(matrices));
   Values results = values_make(rewriter, found.count);
   for (int position = 0; position < found.count; position++) {
     bool is_info = position == found.count - 1;

@@ -59,16 +59,21 @@ static Storage **sort_by_merging(Lowering *lowering, Lines rows) {
 typedef enum { BY_MERGING, BY_COUNTING, BY_DIGITS } Method;
 
 static Method choose_method(const Lowering *lowering, const SortKey *key, const Lines *rows) {
-  enum { LONGEST_COUNTED = 128, LONGEST_MERGED_IN_LOOP = 4096, FREE_COMPARISONS = 64 };
+  enum {
+    LONGEST_COUNTED = 80,
+    LONGEST_COUNTED_IN_VECTORS = 128,
+    LONGEST_MERGED_IN_LOOP = 4096,
+    FREE_COMPARISONS = 64
+  };
   int64_t length = rows->sizes[ALONG];
   if (!key->region || length >= LONGEST_KEYED_ROW) {
     return BY_MERGING;
   }
+  if (!plan_is_for_gpu(lowering->plan)) {
+    return length <= LONGEST_COUNTED_IN_VECTORS ? BY_COUNTING : BY_DIGITS;
+  }
   if (length <= LONGEST_COUNTED) {
     return BY_COUNTING;
-  }
-  if (!plan_is_for_gpu(lowering->plan)) {
-    return BY_DIGITS;
   }
   if (lowering->in_small_loop) {
     // A loop's kernel would have many more phases to compile, and as many more barriers.

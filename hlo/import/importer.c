@@ -281,19 +281,6 @@ Values inline_region(Importer *importer, const GenericRegion *region, Values arg
   return look_up(&call, region->results);
 }
 
-Region *begin_region(Builder *builder) {
-  Region *outer = builder->region;
-  builder->region = region_create(builder->module);
-  return outer;
-}
-
-Region *end_region(Builder *builder, Region *outer, Values results) {
-  build_return(builder, results);
-  Region *region = builder->region;
-  builder->region = outer;
-  return region;
-}
-
 Region *import_isolated_region(Call *call, const GenericRegion *region) {
   Importer *importer = call->importer;
   int outer_visible_id = importer->first_visible_id;

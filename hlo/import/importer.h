@@ -7,8 +7,8 @@
 // shapes. Every failure leaves through the builder's escape, and is reported at the builder's location.
 #pragma once
 
-#include "hlo/builder.h"
 #include "hlo/import/import.h"
+#include "hlo/regions.h"
 
 typedef VECTOR(const GenericType *) LeafTypes;
 
@@ -103,10 +103,6 @@ const GenericRegion *function_body(const Call *call, const char *name);
 // Adds a region's ops to the builder's own region, and returns its results.
 Values inline_region(Importer *importer, const GenericRegion *region, Values arguments);
 
-// The builder adds to a new region from the first of these to the second, which returns that region.
-Region *begin_region(Builder *builder); // Returns `outer`.
-Region *end_region(Builder *builder, Region *outer, Values results);
-
 // For a reduction, sort or scatter. The parameters have their declared shapes.
 Region *import_isolated_region(Call *call, const GenericRegion *region);
 
@@ -171,19 +167,7 @@ void yield_op(Call *call, OpKind kind, const Attributes *attributes, Region *con
 void yield_reduce_window(Call *call, const GenericRegion *reducer);
 void yield_sort(Call *call, const GenericRegion *comparator, int64_t dimension);
 
-// ---- loops.c
-
-// A loop that counts from 0. The builder adds to its body between the two calls.
-typedef struct {
-  Value *index; // An s64.
-  Values state;
-  Values initial;
-  Region *outer;
-  Region *condition;
-} Loop;
-
-Loop begin_loop(Builder *builder, int64_t count, Values initial);
-Values end_loop(Builder *builder, const Loop *loop, Values next);
+// ---- elementwise_regions.c
 
 // Whether a region has only elementwise ops and splats, on values of one size, and uses no outer value.
 bool is_elementwise_region(const Region *region);

@@ -211,3 +211,31 @@ def test_blocks_of_one_warp_read_their_pooled_totals_before_the_next_turn_writes
 
     made = program(lambda x: lax.fori_loop(0, 4, step, x), whole(64))
     made.check(platform, options=["--disable-passes", "thread-teams,warp-teams,block-teams,grid-teams"])
+
+
+@pytest.mark.parametrize(("side", "dtype"), [(1, "float32"), (2, "float64"), (3, "float32"), (4, "float64")])
+def test_tiny_eigh_decomposes_hard_matrices(program, platform, side, dtype):
+    random = np.random.default_rng(side)
+    limits = np.finfo(dtype)
+    spectra = random.choice([0, 1, 1 + 1e-5, 1 + 1e-11, -1, 1e-9, 0.3], (600, side))
+    spectra[::2] = random.standard_normal((300, side))
+    bases = np.linalg.qr(random.standard_normal((600, side, side)))[0]
+    bases[::7] = np.eye(side)
+    scales = random.choice([1, limits.max / 16, limits.tiny / limits.eps], (600, 1))
+    matrices = (bases * (spectra * scales)[:, None] @ bases.mT).astype(dtype)
+    given = np.where(np.tri(side, dtype=bool), matrices, np.nan)
+    given[5, 0, 0] = np.inf
+    with jax.enable_x64():
+        made = program(lambda x: lax.linalg.eigh(x, symmetrize_input=False), given)
+    made.troupe("run", "--platform", platform, "--inputs", "inputs.npz", "--outputs", "outputs.npz")
+    vectors, values = np.load(made.folder / "outputs.npz").values()
+    assert np.isnan(values[5]).all()
+    others = np.arange(600) != 5
+    vectors, values = vectors[others], (values / scales)[others]
+    errors = [
+        values - np.sort(spectra)[others],
+        vectors.mT @ vectors - np.eye(side),
+        vectors * values[:, None] @ vectors.mT - (matrices / scales[..., None])[others],
+    ]
+    assert max(np.abs(error).max() for error in errors) < 50 * limits.eps
+    assert ("library" in made.plan(platform)) == (platform == "cpu")

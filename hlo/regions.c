@@ -1,5 +1,17 @@
-// What expansions share: counted loops, and the test for an elementwise region.
-#include "hlo/import/importer.h"
+#include "hlo/regions.h"
+
+Region *begin_region(Builder *builder) {
+  Region *outer = builder->region;
+  builder->region = region_create(builder->module);
+  return outer;
+}
+
+Region *end_region(Builder *builder, Region *outer, Values results) {
+  build_return(builder, results);
+  Region *region = builder->region;
+  builder->region = outer;
+  return region;
+}
 
 static Values add_parameters_like(Builder *builder, Values values) {
   FOR_EACH (value, values) {
@@ -29,29 +41,4 @@ Values end_loop(Builder *builder, const Loop *loop, Values next) {
   Op *op = build_inferred(builder, OP_WHILE, loop->initial, NULL, (Region *[]){loop->condition, body}, 2,
                           (Shape){0});
   return values_part(op->results, 1, next.count);
-}
-
-static bool are_local_and_alike(const Region *region, Values values) {
-  FOR_EACH (value, values) {
-    if (value->region != region ||
-        !integers_equal(shape_sizes(value->shape), shape_sizes(region->parameters.items[0]->shape))) {
-      return false;
-    }
-  }
-  return true;
-}
-
-bool is_elementwise_region(const Region *region) {
-  if (region->parameters.count == 0) {
-    return false;
-  }
-  FOR_EACH (op, region->ops) {
-    const Literal *literal = op->kind == OP_CONSTANT ? &op->attributes.literal : NULL;
-    bool is_splat =
-        literal && literal->shape.type != TYPE_TOKEN && (literal->is_splat || literal->shape.rank == 0);
-    if (!is_splat && !(op_is_elementwise(op->kind) && are_local_and_alike(region, op->operands))) {
-      return false;
-    }
-  }
-  return are_local_and_alike(region, region->parameters) && are_local_and_alike(region, region->results);
 }
