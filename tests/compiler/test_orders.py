@@ -1,4 +1,4 @@
-"""Sorts, top-k, scans and scatters, at sizes that bring out each way of doing them, against JAX's CPU backend.
+"""Each way of sorting, scanning and scattering, at a size that brings it out, against JAX's CPU backend.
 
 Each case names words that its plan for the shim must hold, so that it goes on testing what it was made for.
 """
@@ -64,7 +64,11 @@ CASES = {
     "columns by counting": (lambda x: sort_with_order(x, 1), [hostile(3, 11, 5)], "reduce [15,11] [11]"),
     "rows of one tile": (sort_with_order, [hostile(3, 1001)], "rank [3,1,"),
     "rows of several tiles": (sort_with_order, [hostile(5, 4099)], "rank [5,3,"),
-    "rows that fill the device": (lambda x: jnp.sort(x.astype(jnp.uint8)), [whole(4, 8192)], "map [4,4,16,32,4]"),
+    "rows that fill the device": (
+        lambda x: jnp.sort(x.astype(jnp.uint8)),
+        [whole(4, 8192)],
+        "map [4,4,16,32,4]",
+    ),
     "the highest digits beside a tile's filling": (
         lambda x: jnp.argsort((127 - x).astype(jnp.int8)),
         [whole(70001, limit=3)],
