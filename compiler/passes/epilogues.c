@@ -2,7 +2,6 @@
 // where nothing else reads what lies between. The product is then rounded once, at the end.
 #include <math.h>
 
-#include "base/element.h"
 #include "compiler/passes/rules.h"
 
 // A bias or an activation is for one matrix, with no more rows than this.
@@ -66,7 +65,7 @@ static Value *build_layer(Rewriter *rewriter, const Product *product, const Op *
 static Value *bias_in(Rewriter *rewriter, const Value *addend, const Product *product) {
   int64_t columns = result_shape(product->op).sizes[2];
   Expansion expansion = expansion_of(rewriter, addend);
-  if (!expansion.source || count_of(expansion.source) != columns ||
+  if (!expansion.dimensions.count || count_of(expansion.source) != columns ||
       !list_is_ascending(expansion.dimensions) ||
       list_product(list_from(sizes_of(addend), (int)expansion.dimensions.items[0])) != columns) {
     return NULL;
@@ -119,9 +118,7 @@ static Value *activate(Rewriter *rewriter, const Op *op, const Value *argument, 
 }
 
 static bool is_rounding_of(const Value *value, double number) {
-  char element[MAX_ELEMENT_BYTES];
-  element_from_double(value->shape.type, number, element);
-  return is_splat_of(value, element_to_double(value->shape.type, element));
+  return is_splat_of(value, rounded_to(value->shape.type, number));
 }
 
 static Value *relu_in_product(Rewriter *rewriter, Op *op) {

@@ -196,18 +196,30 @@ static ConvolutionPass pass_for(const Arrays *arrays) {
   return is_transposed ? CONVOLUTION_INPUT_GRADIENT : CONVOLUTION_FORWARD;
 }
 
+// A library is slow with few features, except that it has kernels for large windows of them in f32.
+static bool has_too_few_features(const Arrays *arrays, ConvolutionPass pass) {
+  enum { MOST_F32_PATCH_PER_OUTPUT = 2 };
+  Shape kernel = arrays->kernel->shape;
+  int64_t outputs = kernel.sizes[0];
+  if (arrays->convolution->feature_groups * arrays->convolution->batch_groups > 1 ||
+      outputs < FEATURES_AT_ONCE) {
+    return false;
+  }
+  if (pass == CONVOLUTION_FILTER_GRADIENT) {
+    return arrays->result.sizes[0] < FEATURES_AT_ONCE;
+  }
+  int64_t patch = count_of(arrays->kernel) / outputs;
+  return inner_size(kernel) < FEATURES_AT_ONCE &&
+         (kernel.type != TYPE_F32 || patch <= MOST_F32_PATCH_PER_OUTPUT * outputs);
+}
+
 // Patches that are no larger than the input cost at most a copy, and then make a plain product.
 static bool beats_patches(const Arrays *arrays, ConvolutionPass pass, const Op *op) {
-  const Convolution *convolution = arrays->convolution;
-  int64_t groups = convolution->feature_groups * convolution->batch_groups;
-  int64_t outputs = inner_size(arrays->result) / groups;
-  double patches = product_work(op) / (double)outputs;
-  int64_t features =
-      pass == CONVOLUTION_FILTER_GRADIENT ? arrays->result.sizes[0] : inner_size(arrays->kernel->shape);
-  bool is_narrow = groups == 1 && features < FEATURES_AT_ONCE && outputs >= FEATURES_AT_ONCE &&
-                   patches * type_bytes(arrays->result.type) <= LARGEST_PREFERRED_PATCH_BYTES;
+  int64_t groups = arrays->convolution->feature_groups * arrays->convolution->batch_groups;
+  double patches = product_work(op) * (double)groups / (double)inner_size(arrays->result);
+  bool is_huge = patches * type_bytes(arrays->result.type) > LARGEST_PREFERRED_PATCH_BYTES;
   return patches >= (double)arrays->rewriter->target->layers.least_patch_elements &&
-         patches > (double)count_of(arrays->input) && !is_narrow;
+         patches > (double)count_of(arrays->input) && (is_huge || !has_too_few_features(arrays, pass));
 }
 
 // The library's sizes, strides and padding are of 32 bits.

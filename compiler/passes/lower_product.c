@@ -19,34 +19,16 @@ enum {
 #define LARGEST_GPU_PATCH_BYTES ((int64_t)1 << 32)
 #define LARGEST_CPU_PATCH_BYTES ((int64_t)1 << 30)
 
-// An operand, with its dimensions by role.
-typedef struct {
-  Value *value;
-  Integers batch;
-  Integers free;
-  Integers contracting;
-} Factor;
-
-static Factor factor_of(Rewriter *rewriter, const Op *op, int side) {
-  const Dot *dot = &op->attributes.dot;
-  Factor factor = {.value = operand_at(op, side),
-                   .batch = side ? dot->right_batch : dot->left_batch,
-                   .contracting = side ? dot->right_contracting : dot->left_contracting};
-  factor.free = list_others(rewriter->arena, factor.value->shape.rank,
-                            JOIN(rewriter->arena, factor.batch, factor.contracting));
-  return factor;
-}
-
-static Integers sizes_in(Rewriter *rewriter, const Factor *factor, Integers dimensions) {
+static Integers sizes_in(Rewriter *rewriter, const DotFactor *factor, Integers dimensions) {
   return list_pick(rewriter->arena, sizes_of(factor->value), dimensions);
 }
 
-static int64_t extent(Rewriter *rewriter, const Factor *factor, Integers dimensions) {
+static int64_t extent(Rewriter *rewriter, const DotFactor *factor, Integers dimensions) {
   return list_product(sizes_in(rewriter, factor, dimensions));
 }
 
 // Rewrites a factor in terms of what it is a transpose of, perhaps with dimensions of size 1 added since.
-static bool undo_transpose(Rewriter *rewriter, Factor *factor) {
+static bool undo_transpose(Rewriter *rewriter, DotFactor *factor) {
   Arena *arena = rewriter->arena;
   int rank = factor->value->shape.rank;
   Expansion expansion = expansion_of(rewriter, factor->value);
@@ -63,22 +45,22 @@ static bool undo_transpose(Rewriter *rewriter, Factor *factor) {
       list_pick(arena, expansion.dimensions, list_order(arena, transpose->attributes.dimensions));
   places = JOIN(arena, added, places);
   *factor =
-      (Factor){build_reshape(rewriter->builder, source, sizes_in(rewriter, factor, places)),
-               list_positions(arena, places, factor->batch), list_positions(arena, places, factor->free),
-               list_positions(arena, places, factor->contracting)};
+      (DotFactor){build_reshape(rewriter->builder, source, sizes_in(rewriter, factor, places)),
+                  list_positions(arena, places, factor->batch), list_positions(arena, places, factor->free),
+                  list_positions(arena, places, factor->contracting)};
   return true;
 }
 
 // Lets the lowering see the order in which an operand's dimensions lie in memory.
 static Value *look_through_transposes(Rewriter *rewriter, Op *op) {
   Arena *arena = rewriter->arena;
-  Factor factors[] = {factor_of(rewriter, op, 0), factor_of(rewriter, op, 1)};
+  DotFactor factors[] = {dot_factor(rewriter->arena, op, 0), dot_factor(rewriter->arena, op, 1)};
   bool is_left_undone = undo_transpose(rewriter, &factors[0]);
   if (!undo_transpose(rewriter, &factors[1]) && !is_left_undone) {
     return NULL;
   }
   Integers permutation = integers_range(arena, 0, factors[0].batch.count);
-  for (const Factor *factor = factors; factor < factors + 2; factor++) {
+  for (const DotFactor *factor = factors; factor < factors + 2; factor++) {
     Integers ranks = list_order(arena, list_order(arena, factor->free));
     permutation = JOIN(arena, permutation, list_shifted(arena, ranks, permutation.count));
   }
@@ -99,14 +81,14 @@ static ElementType accumulator_type(const Op *op) {
 }
 
 // The contracted dimensions may go in any order, if it is the same on both sides.
-static void follow_larger_factor(Rewriter *rewriter, Factor *left, Factor *right) {
-  const Factor *guide = count_of(left->value) >= count_of(right->value) ? left : right;
+static void follow_larger_factor(Rewriter *rewriter, DotFactor *left, DotFactor *right) {
+  const DotFactor *guide = count_of(left->value) >= count_of(right->value) ? left : right;
   Integers order = list_order(rewriter->arena, guide->contracting);
   left->contracting = list_pick(rewriter->arena, left->contracting, order);
   right->contracting = list_pick(rewriter->arena, right->contracting, order);
 }
 
-static Value *generate_product(Rewriter *rewriter, const Op *op, const Factor *factors) {
+static Value *generate_product(Rewriter *rewriter, const Op *op, const DotFactor *factors) {
   Arena *arena = rewriter->arena;
   Builder *builder = rewriter->builder;
   Shape shape = result_shape(op);
@@ -115,7 +97,7 @@ static Value *generate_product(Rewriter *rewriter, const Op *op, const Factor *f
   Value *terms[2];
   int first_free = factors->batch.count;
   for (int side = 0; side < 2; side++) {
-    const Factor *factor = &factors[side];
+    const DotFactor *factor = &factors[side];
     Integers places = JOIN(arena, integers_range(arena, 0, factor->batch.count),
                            integers_range(arena, first_free, factor->free.count), summed);
     Integers roles = list_order(arena, JOIN(arena, factor->batch, factor->free, factor->contracting));
@@ -138,7 +120,7 @@ static ElementType library_type(const Op *op, const Target *target) {
 }
 
 // A library needs a convolution's patches in memory, where generated code reads the input as it is.
-static bool has_wasteful_patches(const Factor *factor, int64_t uses, const Target *target) {
+static bool has_wasteful_patches(const DotFactor *factor, int64_t uses, const Target *target) {
   const Value *value = factor->value;
   while (producer(value, OP_RESHAPE) || producer(value, OP_TRANSPOSE)) {
     value = operand_at(value->op, 0);
@@ -147,7 +129,7 @@ static bool has_wasteful_patches(const Factor *factor, int64_t uses, const Targe
   return producer(value, OP_WINDOWS) && (uses < LEAST_USES_OF_A_PATCH || shape_bytes(value->shape) > largest);
 }
 
-static bool suits_library(Rewriter *rewriter, const Op *op, const Factor *left, const Factor *right) {
+static bool suits_library(Rewriter *rewriter, const Op *op, const DotFactor *left, const DotFactor *right) {
   const Target *target = rewriter->target;
   ElementKind kind = type_kind(result_shape(op).type);
   int64_t batch = extent(rewriter, left, left->batch);
@@ -171,7 +153,7 @@ static bool suits_library(Rewriter *rewriter, const Op *op, const Factor *left, 
 }
 
 // Whether the product is only read through a transpose that puts a dimension of the left factor last.
-static bool is_wanted_transposed(Rewriter *rewriter, const Op *op, const Factor *left) {
+static bool is_wanted_transposed(Rewriter *rewriter, const Op *op, const DotFactor *left) {
   const Facts *facts = facts_of(rewriter, op->results.items[0]);
   if (facts->use_count != 1 || !facts->first_user || facts->first_user->kind != OP_TRANSPOSE) {
     return false;
@@ -181,12 +163,12 @@ static bool is_wanted_transposed(Rewriter *rewriter, const Op *op, const Factor 
   return last >= 0 && last < left->free.count;
 }
 
-static bool holds_last_dimension(const Factor *factor, Integers dimensions) {
+static bool holds_last_dimension(const DotFactor *factor, Integers dimensions) {
   return integers_find(dimensions, factor->value->shape.rank - 1) >= 0;
 }
 
 // Pads the largest of these dimensions with zeros until their extent is aligned, unless that adds much.
-static void align(Rewriter *rewriter, Factor *factor, Integers dimensions) {
+static void align(Rewriter *rewriter, DotFactor *factor, Integers dimensions) {
   enum { MOST_ADDED_PART = 6 };
   Arena *arena = rewriter->arena;
   Shape shape = factor->value->shape;
@@ -208,7 +190,7 @@ static void align(Rewriter *rewriter, Factor *factor, Integers dimensions) {
 }
 
 // In f32, only a product whose time goes to arithmetic gains more than the copies cost.
-static bool repays_padding(Rewriter *rewriter, const Op *op, const Factor *left, const Factor *right) {
+static bool repays_padding(Rewriter *rewriter, const Op *op, const DotFactor *left, const DotFactor *right) {
   ElementType type = left->value->shape.type;
   int64_t shortest =
       smaller(extent(rewriter, left, left->contracting),
@@ -220,7 +202,7 @@ static bool repays_padding(Rewriter *rewriter, const Op *op, const Factor *left,
 }
 
 // Tensor cores want each matrix's contiguous extent to be aligned, the result's too.
-static void align_factors(Rewriter *rewriter, Factor *left, Factor *right) {
+static void align_factors(Rewriter *rewriter, DotFactor *left, DotFactor *right) {
   if (holds_last_dimension(left, left->contracting) || holds_last_dimension(right, right->contracting)) {
     align(rewriter, left, left->contracting);
     align(rewriter, right, right->contracting);
@@ -232,7 +214,7 @@ static void align_factors(Rewriter *rewriter, Factor *left, Factor *right) {
 }
 
 // Where strides cannot express the matrices they are copied, and that copy keeps the innermost dimension.
-static Value *as_matrices(Rewriter *rewriter, const Factor *factor, Integers rows, Integers columns) {
+static Value *as_matrices(Rewriter *rewriter, const DotFactor *factor, Integers rows, Integers columns) {
   Builder *builder = rewriter->builder;
   bool is_column_major = holds_last_dimension(factor, rows);
   Integers outer = is_column_major ? columns : rows;
@@ -246,7 +228,7 @@ static Value *as_matrices(Rewriter *rewriter, const Factor *factor, Integers row
 }
 
 // Gives the dimensions of a dot of `left` and `right`, in that order.
-static Value *call_library(Rewriter *rewriter, const Op *op, Factor left, Factor right) {
+static Value *call_library(Rewriter *rewriter, const Op *op, DotFactor left, DotFactor right) {
   Arena *arena = rewriter->arena;
   Builder *builder = rewriter->builder;
   ElementType type = library_type(op, rewriter->target);
@@ -276,8 +258,8 @@ static Value *call_library(Rewriter *rewriter, const Op *op, Factor left, Factor
 Value *swap_factors(Rewriter *rewriter, Value *product, const Op *op) {
   Arena *arena = rewriter->arena;
   int batch = op->attributes.dot.left_batch.count;
-  int left_free = factor_of(rewriter, op, 0).free.count;
-  int right_free = factor_of(rewriter, op, 1).free.count;
+  int left_free = dot_factor(rewriter->arena, op, 0).free.count;
+  int right_free = dot_factor(rewriter->arena, op, 1).free.count;
   return build_transpose(rewriter->builder, product,
                          JOIN(arena, integers_range(arena, 0, batch),
                               integers_range(arena, batch + right_free, left_free),
@@ -285,9 +267,9 @@ Value *swap_factors(Rewriter *rewriter, Value *product, const Op *op) {
 }
 
 static Value *lower_dot(Rewriter *rewriter, Op *op) {
-  Factor factors[] = {factor_of(rewriter, op, 0), factor_of(rewriter, op, 1)};
-  Factor *left = &factors[0];
-  Factor *right = &factors[1];
+  DotFactor factors[] = {dot_factor(rewriter->arena, op, 0), dot_factor(rewriter->arena, op, 1)};
+  DotFactor *left = &factors[0];
+  DotFactor *right = &factors[1];
   follow_larger_factor(rewriter, left, right);
   if (!suits_library(rewriter, op, left, right)) {
     return generate_product(rewriter, op, factors);

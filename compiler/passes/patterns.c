@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/element.h"
+#include "compiler/passes/lists.h"
 
 Value *splat_scalar(const Value *value) {
   if (producer(value, OP_BROADCAST)) {
@@ -36,6 +37,21 @@ bool is_splat_of(const Value *value, double number) {
   char wanted[MAX_ELEMENT_BYTES];
   element_from_double(type, number, wanted);
   return element_to_double(type, wanted) == number && memcmp(element, wanted, type_bytes(type)) == 0;
+}
+
+double rounded_to(ElementType type, double number) {
+  char element[MAX_ELEMENT_BYTES];
+  element_from_double(type, number, element);
+  return element_to_double(type, element);
+}
+
+DotFactor dot_factor(Arena *arena, const Op *dot, int side) {
+  const Dot *numbers = &dot->attributes.dot;
+  DotFactor factor = {.value = operand_at(dot, side),
+                      .batch = side ? numbers->right_batch : numbers->left_batch,
+                      .contracting = side ? numbers->right_contracting : numbers->left_contracting};
+  factor.free = list_others(arena, factor.value->shape.rank, JOIN(arena, factor.batch, factor.contracting));
+  return factor;
 }
 
 CompareDirection mirrored_direction(CompareDirection direction) {

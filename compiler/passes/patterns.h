@@ -46,6 +46,19 @@ bool splat_integer(const Value *value, int64_t *out_integer);
 // Whether it is such a constant, with exactly the bits of this number. A zero's sign counts.
 bool is_splat_of(const Value *value, double number);
 
+// The nearest number that the type has.
+double rounded_to(ElementType type, double number);
+
+// A dot's operand, with its dimensions by role.
+typedef struct {
+  Value *value;
+  Integers batch;
+  Integers free;
+  Integers contracting;
+} DotFactor;
+
+DotFactor dot_factor(Arena *arena, const Op *dot, int side);
+
 // The direction that gives the same answer for swapped operands.
 CompareDirection mirrored_direction(CompareDirection direction);
 

@@ -151,12 +151,6 @@ static bool band_of_literal(const Site *site, Array array, Band *out_band) {
 
 static bool band_at_depth(const Site *site, Array array, int depth, Band *out_band);
 
-static double rounded(ElementType type, double number) {
-  char element[MAX_ELEMENT_BYTES];
-  element_from_double(type, number, element);
-  return element_to_double(type, element);
-}
-
 // What an elementwise op gives if one operand is `*number`, and the others are constants.
 static bool map_number(const Op *op, int varying, double *number) {
   double operands[] = {*number, *number, *number};
@@ -177,11 +171,12 @@ static bool map_number(const Op *op, int varying, double *number) {
     *number = holds(op->attributes.compare.direction, operands[0], operands[1]);
     return !op->attributes.compare.total_order;
   case OP_CONVERT:
-    *number = rounded(type, operands[0]);
+    *number = rounded_to(type, operands[0]);
     return operands[0] == 0 || operands[0] == 1 || is_float_conversion(op);
   case OP_SUBTRACT:
   case OP_MULTIPLY:
-    *number = rounded(type, op->kind == OP_SUBTRACT ? operands[0] - operands[1] : operands[0] * operands[1]);
+    *number =
+        rounded_to(type, op->kind == OP_SUBTRACT ? operands[0] - operands[1] : operands[0] * operands[1]);
     return type_kind(type) == KIND_FLOAT;
   default:
     return false;

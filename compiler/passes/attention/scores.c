@@ -24,12 +24,35 @@ bool is_reduction_by(const Op *op, OpKind combiner, double initial) {
          is_splat_of(operand_at(op, 1), initial);
 }
 
-Array half_source(const Site *site, Array factor) {
+static Array half_source(const Site *site, Array factor) {
   factor = array_unviewed(&site->space, factor, false);
   if (factor.value->shape.type == TYPE_F32 && is_float_conversion(factor.value->op)) {
     factor = array_unviewed(&site->space, array_operand(factor, 0), false);
   }
   return is_half_float(factor.value->shape.type) ? factor : NO_ARRAY;
+}
+
+Array name_factor(Site *site, Value *operand, Integers own, Array known, Integers theirs, Integers *width) {
+  Space *space = &site->space;
+  Array array = {operand};
+  Integers non_units = list_non_units(space->arena, sizes_of(operand));
+  Integers unpaired = axes_without(space, non_units, own);
+  if (unpaired.count != 1) {
+    return NO_ARRAY;
+  }
+  int64_t size = operand->shape.sizes[unpaired.items[0]];
+  if (!width->count) {
+    *width = integers_range(space->arena, space_add_axis(space, size), 1);
+  }
+  FOR_EACH (dimension, non_units) {
+    int position = integers_find(own, dimension);
+    Integers axes = *width;
+    if (position >= 0 && !array_axes_in(space, known, list_part(theirs, position, 1), &axes)) {
+      return NO_ARRAY;
+    }
+    array.axes = JOIN(space->arena, array.axes, axes);
+  }
+  return space_extent(space, *width) == size ? half_source(site, array) : NO_ARRAY;
 }
 
 static Array trace_scores(Trace *trace, Value *value);
@@ -128,28 +151,15 @@ static bool find_key_axis(Site *site, Array scores, Array maxima) {
          integers_equal(maxima.axes, axes_without(&site->space, scores.axes, site->key));
 }
 
-// Names the axes of one of the product's operands. `out_free` gets those that the other lacks.
-static Array name_factor(Site *site, Array product, int side, Integers *out_free) {
-  Space *space = &site->space;
-  const Op *op = product.value->op;
-  const Dot *dot = &op->attributes.dot;
-  Integers batch = side ? dot->right_batch : dot->left_batch;
-  Integers contracting = side ? dot->right_contracting : dot->left_contracting;
-  Array factor = {operand_at(op, side)};
-  Integers free = list_others(space->arena, factor.value->shape.rank, JOIN(space->arena, batch, contracting));
-  int first_free = side ? product.value->shape.rank - free.count : batch.count;
-  array_axes_in(space, product, integers_range(space->arena, first_free, free.count), out_free);
-  Integers non_units = list_non_units(space->arena, sizes_of(factor.value));
-  FOR_EACH (dimension, non_units) {
-    int in_batch = integers_find(batch, dimension);
-    int in_free = integers_find(free, dimension);
-    Integers axes = site->key_width;
-    if (in_batch >= 0 || in_free >= 0) {
-      array_axes_in(space, product, INTEGERS(in_batch >= 0 ? in_batch : first_free + in_free), &axes);
-    }
-    factor.axes = JOIN(space->arena, factor.axes, axes);
-  }
-  return half_source(site, factor);
+// `out_free` gets the axes that the product's other operand lacks.
+static Array name_side(Site *site, Array product, int side, Integers *out_free) {
+  Arena *arena = site->space.arena;
+  DotFactor factor = dot_factor(arena, product.value->op, side);
+  int first_free = side ? product.value->shape.rank - factor.free.count : factor.batch.count;
+  Integers free = integers_range(arena, first_free, factor.free.count);
+  array_axes_in(&site->space, product, free, out_free);
+  return name_factor(site, factor.value, JOIN(arena, factor.batch, factor.free), product,
+                     JOIN(arena, integers_range(arena, 0, factor.batch.count), free), &site->key_width);
 }
 
 // The longest of the queries' own axes is taken for their positions, and the innermost shared one for heads.
@@ -165,15 +175,8 @@ static void assign_roles(Site *site, Integers query_axes) {
 }
 
 static bool find_factors(Site *site, Array product) {
-  Space *space = &site->space;
-  const Op *op = product.value->op;
-  Integers widths = list_pick(space->arena, sizes_of(operand_at(op, 0)), op->attributes.dot.left_contracting);
-  if (list_non_units(space->arena, widths).count != 1) {
-    return false;
-  }
-  site->key_width = integers_range(space->arena, space_add_axis(space, list_product(widths)), 1);
   Integers free[2];
-  Array factors[] = {name_factor(site, product, 0, &free[0]), name_factor(site, product, 1, &free[1])};
+  Array factors[] = {name_side(site, product, 0, &free[0]), name_side(site, product, 1, &free[1])};
   int key_side = integers_equal(free[1], site->key);
   site->keys = factors[key_side];
   site->queries = factors[!key_side];

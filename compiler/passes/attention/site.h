@@ -79,8 +79,10 @@ static inline bool is_float_conversion(const Op *op) {
 // If the op is the exponential of scores less their rows' maxima, the site, and the axes of the op's result.
 Site *site_find(Arena *arena, const Op *exponential, Integers *out_axes);
 
-// The array in f16 or bf16 of which a dot's operand is a view, or a widening.
-Array half_source(const Site *site, Array factor);
+// Names a dot's operand from an array that has some of its dimensions: `own` are those that `known` has at
+// `theirs`. The one that remains is the width, whose axis is added if there is none yet. Gives the
+// array in f16 or bf16 of which the operand is a view or a widening, if there is one.
+Array name_factor(Site *site, Value *operand, Integers own, Array known, Integers theirs, Integers *width);
 
 // Whether it is a constant real number, or a broadcast of one.
 bool splat_number(const Value *value, double *out_number);

@@ -126,47 +126,6 @@ static bool is_product_gradient(const Formula *formula) {
 
 // Dots.
 
-typedef struct {
-  Integers batch;
-  Integers free;
-  Integers contracting;
-} Roles;
-
-static Roles dimensions_by_role(Arena *arena, const Op *op, int side) {
-  const Dot *dot = &op->attributes.dot;
-  Roles roles = {.batch = side ? dot->right_batch : dot->left_batch,
-                 .contracting = side ? dot->right_contracting : dot->left_contracting};
-  roles.free =
-      list_others(arena, operand_at(op, side)->shape.rank, JOIN(arena, roles.batch, roles.contracting));
-  return roles;
-}
-
-// Names a dot's operand from an array that has some of its dimensions: `own` are those that `known` has at
-// `theirs`. The one that remains is the width.
-static Array name_operand(Site *site, Value *operand, Integers own, Array known, Integers theirs,
-                          Integers *width) {
-  Space *space = &site->space;
-  Array array = {operand};
-  Integers non_units = list_non_units(space->arena, sizes_of(operand));
-  Integers unpaired = axes_without(space, non_units, own);
-  if (unpaired.count != 1) {
-    return NO_ARRAY;
-  }
-  int64_t size = operand->shape.sizes[unpaired.items[0]];
-  if (!width->count) {
-    *width = integers_range(space->arena, space_add_axis(space, size), 1);
-  }
-  FOR_EACH (dimension, non_units) {
-    int position = integers_find(own, dimension);
-    Integers axes = *width;
-    if (position >= 0 && !array_axes_in(space, known, list_part(theirs, position, 1), &axes)) {
-      return NO_ARRAY;
-    }
-    array.axes = JOIN(space->arena, array.axes, axes);
-  }
-  return space_extent(space, *width) == size ? half_source(site, array) : NO_ARRAY;
-}
-
 // Whether `found` is the site's array in this role, which it becomes if there is none yet.
 static bool agrees(const Site *site, Array *role, Array found) {
   if (found.value && !role->value && found.value->shape.type == site->queries.value->shape.type) {
@@ -195,11 +154,11 @@ static bool is_weight_gradient(Site *site, Array array) {
   int first_free = batch.count;
   bool is_found = has_shared_batch(site, array, batch);
   for (int side = 0; is_found && side < 2; side++) {
-    Roles roles = dimensions_by_role(arena, op, side);
+    DotFactor roles = dot_factor(arena, op, side);
     Integers free = integers_range(arena, first_free, roles.free.count);
     first_free += free.count;
-    Array factor = name_operand(site, operand_at(op, side), JOIN(arena, roles.batch, roles.free), array,
-                                JOIN(arena, batch, free), &site->value_width);
+    Array factor = name_factor(site, operand_at(op, side), JOIN(arena, roles.batch, roles.free), array,
+                               JOIN(arena, batch, free), &site->value_width);
     bool has_keys = integers_find(factor.axes, site->key.items[0]) >= 0;
     int own_count = has_keys ? 1 : 1 + site->group.count;
     is_found = factor.axes.count == site->batch.count + site->head.count + own_count + 1 &&
@@ -220,9 +179,9 @@ static bool allows_rounding(const Search *search, const Op *op, SinkRole role) {
 static bool add_sink(Search *search, const Op *op, int side, const Formula *formula) {
   Site *site = formula->site;
   Space *space = &site->space;
-  Roles own = dimensions_by_role(space->arena, op, side);
-  Roles other = dimensions_by_role(space->arena, op, !side);
-  Roles axes;
+  DotFactor own = dot_factor(space->arena, op, side);
+  DotFactor other = dot_factor(space->arena, op, !side);
+  DotFactor axes;
   if (!has_shared_batch(site, formula->array, own.batch) ||
       (!is_weights(formula) && !is_product_gradient(formula))) {
     return false;
@@ -238,8 +197,8 @@ static bool add_sink(Search *search, const Op *op, int side, const Formula *form
                             [SINK_KEY_GRADIENT] = &site->queries,
                             [SINK_VALUE_GRADIENT] = &site->gradient};
   Integers *width = is_weights(formula) ? &site->value_width : &site->key_width;
-  Array factor = name_operand(site, operand_at(op, !side), JOIN(space->arena, other.batch, other.contracting),
-                              formula->array, JOIN(space->arena, own.batch, own.contracting), width);
+  Array factor = name_factor(site, operand_at(op, !side), JOIN(space->arena, other.batch, other.contracting),
+                             formula->array, JOIN(space->arena, own.batch, own.contracting), width);
   if (formula->array.axes.count != site_score_axes(site).count ||
       (!sums_keys && !integers_equal(axes.free, site->key)) || !agrees(site, factors[role], factor) ||
       !allows_rounding(search, op, role)) {
