@@ -177,9 +177,13 @@ static void pad(Draft *draft) {
   }
 }
 
+// Shifting costs every element of the result a choice for each operand.
 static void concatenate(Draft *draft) {
+  enum { MOST_SHIFTED_OPERANDS = 16 };
   add_shared_but(draft, INTEGERS(draft->op->attributes.dimension));
-  add_shared(draft, FACTOR_SHIFTED, (int)draft->op->attributes.dimension);
+  if (draft->op->operands.count <= MOST_SHIFTED_OPERANDS) {
+    add_shared(draft, FACTOR_SHIFTED, (int)draft->op->attributes.dimension);
+  }
 }
 
 // A start in a dimension that is taken in full is clamped to 0, in a shard too.

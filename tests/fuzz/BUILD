@@ -19,6 +19,7 @@ cc_library(
     linkstatic = True,
     deps = [
         "//base",
+        "//compiler/sharding",
         "//hlo",
         "//interpreter",
     ],

@@ -2,6 +2,7 @@
 // A small program that passes is also interpreted, since a gap in the verifier shows only there.
 #include <stdlib.h>
 
+#include "compiler/sharding/sharding.h"
 #include "hlo/read.h"
 #include "hlo/shape_tree.h"
 #include "interpreter/interpreter.h"
@@ -87,7 +88,8 @@ static Status import(const Source *source) {
   Module *module = NULL;
   Status status = source_import(source, &options, &module);
   if (!status) {
-    status = is_quick_to_run(module->main) ? run(arena, module) : NULL;
+    status = shard_module(module);
+    status = !status && is_quick_to_run(module->main) ? run(arena, module) : status;
     module_destroy(module);
   }
   arena_destroy(arena);
