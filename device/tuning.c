@@ -15,7 +15,8 @@ enum {
   GUARD_BYTE = 0xA5,
   PATTERN_ELEMENTS = 16381, // A prime, so that no two rows of a matrix are alike.
   PIECE_BYTES = 16 << 20,
-  CALLS_AT_ONCE = 4,
+  MOST_CALLS_AT_ONCE = 4,
+  TIMED_NANOSECONDS = 400 * 1000, // Enough to hide the host's share.
   TIMED_ROUNDS = 2,
   LEAST_GAIN_PERCENT = 3,
 };
@@ -100,17 +101,25 @@ static bool succeeds(Status status) {
   return is_success;
 }
 
-// A round before the timed ones loads the kernels. The first candidate gets its best time and the others
-// their worst, so that on a card that is busy with other work the first one stays.
+// Loads each candidate's kernels, and returns how many calls to time at once.
+static int warm_up(const Trial *trial) {
+  int64_t time = INT64_MAX;
+  for (int candidate = 0; candidate <= trial->candidates->count; candidate++) {
+    status_free(time_calls(trial, candidate % trial->candidates->count, 1, &time));
+  }
+  return (int)smaller(1 + TIMED_NANOSECONDS / larger(time, 1), MOST_CALLS_AT_ONCE);
+}
+
+// The first candidate gets its best time and the others their worst, so that on a card that is busy with
+// other work the first one stays.
 static void time_candidates(const Trial *trial, int64_t *times) {
+  int calls = warm_up(trial);
   times[0] = INT64_MAX;
-  for (int round = 0; round <= TIMED_ROUNDS; round++) {
+  for (int round = 0; round < TIMED_ROUNDS; round++) {
     for (int candidate = 0; candidate < trial->candidates->count; candidate++) {
       int64_t time = INT64_MAX;
-      status_free(time_calls(trial, candidate, round ? CALLS_AT_ONCE : 1, &time));
-      if (round) {
-        times[candidate] = candidate ? larger(times[candidate], time) : smaller(times[candidate], time);
-      }
+      status_free(time_calls(trial, candidate, calls, &time));
+      times[candidate] = candidate ? larger(times[candidate], time) : smaller(times[candidate], time);
     }
   }
 }

@@ -8,9 +8,6 @@
 
 enum { MOST_CANDIDATES = 8 };
 
-// Multiply-adds from which a call repays its tuning.
-#define LEAST_TUNED_WORK 0x1p32
-
 typedef struct {
   const PreparedCall *call; // Its last argument is its result, and the only one that it writes.
   ElementType operand_type; // A real float.

@@ -9,6 +9,9 @@
 // Earlier versions have faults in attention.
 enum { LEAST_VERSION = 91300, TUNED_CANDIDATES = 4 };
 
+// Multiply-adds from which a convolution repays its tuning.
+#define LEAST_TUNED_WORK 0x1p32
+
 // A device's handle. It holds a stream, so one thread at a time may run a plan with it.
 typedef struct {
   DnnHandle handle;

@@ -29,7 +29,11 @@ static SharedLibrary library =
 
 enum { LEFT, RIGHT, RESULT };
 enum { BIAS_ARGUMENT = 2 };
-enum { MOST_WORKSPACE_BYTES = 32 << 20 };
+enum { MOST_WORKSPACE_BYTES = 32 << 20, TUNED_CANDIDATES = 4 };
+
+// Multiply-adds from which a product repays its tuning. cuBLASLt's first choice is seldom beaten, and each
+// further algorithm takes milliseconds to load.
+#define LEAST_TUNED_WORK 0x1p36
 
 typedef struct {
   cublasLtMatmulDescOpaque_t operation;
@@ -234,7 +238,7 @@ static Status make_plan(PreparedCall *prepared, Stream *stream) {
     TRY(describe_matrix(matrix_of(product, argument), product->batch, &plan->layouts[argument]));
   }
   Algorithms algorithms;
-  TRY(list_algorithms(prepared, repays_tuning(product) ? MOST_CANDIDATES : 1, &algorithms));
+  TRY(list_algorithms(prepared, repays_tuning(product) ? TUNED_CANDIDATES : 1, &algorithms));
   plan->algorithm = algorithms.items[algorithms.count > 1 ? choose_algorithm(&algorithms, stream) : 0];
   prepared->workspace_bytes = (int64_t)plan->algorithm.workspaceSize;
   return NULL;
