@@ -23,17 +23,16 @@ XLA_GRAPHS = (
 )
 
 
-def measure(settings: dict[str, str], options: list[str], warm: bool = False) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as scratch:
-        report = Path(scratch, "report.json")
-        cold = {"TROUPE_CACHE_DIR": f"{scratch}/troupe", "CUDA_CACHE_PATH": f"{scratch}/cuda"}
-        command = [sys.executable, "-m", "workloads.measure", "--json", str(report), *options]
-        for _ in range(1 + warm):
-            report.unlink(missing_ok=True)
-            subprocess.run(command, env=os.environ | cold | settings, stdout=subprocess.DEVNULL, check=False)
-        if not report.exists():
-            sys.exit(f"nothing was measured under {settings}")
-        return dict(json.loads(report.read_text()))
+def measure(settings: dict[str, str], options: list[str], caches: Path) -> dict[str, Any]:
+    report = caches / "report.json"
+    report.unlink(missing_ok=True)
+    caches.mkdir(exist_ok=True)
+    folders = {"TROUPE_CACHE_DIR": f"{caches}/troupe", "CUDA_CACHE_PATH": f"{caches}/cuda"}
+    command = [sys.executable, "-m", "workloads.measure", "--json", str(report), *options]
+    subprocess.run(command, env=os.environ | folders | settings, stdout=subprocess.DEVNULL, check=False)
+    if not report.exists():
+        sys.exit(f"nothing was measured under {settings}")
+    return dict(json.loads(report.read_text()))
 
 
 def timings(report: dict[str, Any]) -> dict[str, Row]:
@@ -59,18 +58,43 @@ def compare(ours: Row | None, default: Row, graphs: Row) -> Row:
     return row | {"run": best / row["ms"], "start": row["xla_start_ms"] / row["start_ms"]}
 
 
-def show(rows: list[Row]) -> None:
-    print(f"{'workload':22}{'XLA ms':>10}{'ms':>10}{'run':>8}{'XLA start':>11}{'start':>9}{'':>8}")
-    line = "{name:22}{xla_ms:10.3f}{ms:10.3f}{run:7.2f}x{xla_start_ms:11.0f}{start_ms:9.0f}{start:7.2f}x"
+def add_warm_start(row: Row, warm: Row | None) -> Row:
+    if not warm:
+        return {"failure": "did not run warm"} | row
+    return row | {"warm_ms": start_ms(warm), "warm": row["xla_start_ms"] / start_ms(warm)}
+
+
+def show(rows: list[Row], ratios: list[str]) -> None:
+    times = ["xla_ms", "ms", "xla_start_ms", *(f"{ratio}_ms" for ratio in ratios[1:])]
+    print(f"{'workload':22}" + "".join(f"{key:>13}" for key in times + ratios))
     for row in rows:
-        print(f"{row['name']:22}{row['failure']:>20}" if "failure" in row else line.format(**row))
+        figures = "" if "failure" in row else "".join(f"{row[key]:13.3f}" for key in times + ratios)
+        print(f"{row['name']:22}{row.get('failure', figures)}")
     for family in [*dict.fromkeys(row["family"] for row in rows), "all"]:
         group = [row for row in rows if family in ("all", row["family"])]
         if any("failure" in row for row in group):
-            print(f"geomean {family:14}{'incomplete':>20}")
+            print(f"geomean {family:14}incomplete")
         else:
-            run, start = (geometric_mean(row[key] for row in group) for key in ("run", "start"))
-            print(f"geomean {family:34}{run:7.2f}x{start:27.2f}x")
+            means = "".join(f"{geometric_mean(row[key] for row in group):13.3f}" for key in ratios)
+            print(f"geomean {family:{14 + 13 * len(times)}}{means}")
+
+
+def race(own: argparse.Namespace, options: list[str], scratch: Path) -> dict[str, Any]:
+    beside_xla = {
+        "JAX_PLATFORMS": ",".join(dict.fromkeys([own.contender, own.on])),
+        "TROUPE_PLATFORM": own.on,
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }
+    ours = measure(beside_xla, [*options, "--check", own.on], scratch / "ours")
+    xla = {"JAX_PLATFORMS": own.on}
+    default = graphs = timings(measure(xla, options, scratch / "default"))
+    if own.on == "cuda":
+        graphs = timings(measure(xla | {"XLA_FLAGS": XLA_GRAPHS}, options, scratch / "graphs"))
+    rows = [compare(timings(ours).get(name), row, graphs.get(name, row)) for name, row in default.items()]
+    if own.warm:
+        warm = timings(measure(beside_xla, options, scratch / "ours"))
+        rows = [add_warm_start(row, warm.get(row["name"])) for row in rows]
+    return ours | {"workloads": rows}
 
 
 def main() -> int:
@@ -78,26 +102,17 @@ def main() -> int:
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--contender", default="troupe", help="a JAX platform; cuda shows the noise")
     parser.add_argument("--on", choices=("cuda", "cpu"), default="cuda", help="where both backends run")
-    parser.add_argument("--warm", action="store_true", help="fill the contender's disk cache first")
+    parser.add_argument(
+        "--warm", action="store_true", help="also time the start in a second process, from the disk cache"
+    )
     own, options = parser.parse_known_args()
-    options = ["--size", "full", *options]
-
-    beside_xla = {
-        "JAX_PLATFORMS": ",".join(dict.fromkeys([own.contender, own.on])),
-        "TROUPE_PLATFORM": own.on,
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    }
-    ours = measure(beside_xla, [*options, "--check", own.on], own.warm)
-    default = graphs = timings(measure({"JAX_PLATFORMS": own.on}, options))
-    if own.on == "cuda":
-        graphs = timings(measure({"JAX_PLATFORMS": "cuda", "XLA_FLAGS": XLA_GRAPHS}, options))
-
-    rows = [compare(timings(ours).get(name), row, graphs.get(name, row)) for name, row in default.items()]
-    print(f"{ours['backend']} on {ours['device']}, JAX {ours['jax']}")
-    show(rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        report = race(own, ["--size", "full", *options], Path(scratch))
+    print(f"{report['backend']} on {report['device']}, JAX {report['jax']}")
+    show(report["workloads"], ["run", "start", "warm"] if own.warm else ["run", "start"])
     if own.json:
-        own.json.write_text(json.dumps(ours | {"workloads": rows}, indent=1) + "\n")
-    return int(any("failure" in row for row in rows))
+        own.json.write_text(json.dumps(report, indent=1) + "\n")
+    return int(any("failure" in row for row in report["workloads"]))
 
 
 if __name__ == "__main__":
