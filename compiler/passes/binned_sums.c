@@ -61,12 +61,12 @@ static Value *build_units(Builder *builder) {
 }
 
 Value *build_sum_of_bins(Builder *builder, Value *initial, Value *sums) {
-  Value *units = build_broadcast(builder, build_units(builder), sizes_of(sums), INTEGERS(1));
+  Value *units = build_broadcast(builder, build_units(builder), sizes_of(sums), INTEGERS(0));
   Value *worths = build_binary(builder, OP_MULTIPLY, build_convert(builder, sums, TYPE_F64), units);
   Value *nothing = build_float(builder, scalar_shape(TYPE_F64), -0.0);
   worths = build_select(builder, build_compare_with(builder, COMPARE_EQ, sums, 0),
                         build_splat(builder, nothing, sizes_of(sums)), worths);
-  Value *total = build_reduce(builder, OP_ADD, worths, nothing, INTEGERS(1));
+  Value *total = build_reduce(builder, OP_ADD, worths, nothing, INTEGERS(0));
   return build_convert(
       builder, build_binary(builder, OP_ADD, build_convert(builder, initial, TYPE_F64), total), TYPE_F32);
 }

@@ -13,5 +13,5 @@ typedef struct {
 
 BinnedTerms build_binned_terms(Builder *builder, Value *terms);
 
-// From f32[count] and the sums of amounts, u64[count, SUM_BINS], to f32[count].
+// From f32[count] and the sums of amounts, u64[SUM_BINS, count], to f32[count].
 Value *build_sum_of_bins(Builder *builder, Value *initial, Value *sums);

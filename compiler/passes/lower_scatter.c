@@ -290,12 +290,18 @@ static Value *scatter_elements(Rewriter *rewriter, OpKind combiner, Value *table
       .items[0];
 }
 
-// Finds the last row for each key by a scatter of row numbers, and puts the others' keys out of range.
+// For each key, the last row that has it, or -1.
+static Value *find_last_rows(Rewriter *rewriter, const KeyedScatter *keyed) {
+  Value *rows = number_rows(rewriter->builder, keyed->keys);
+  Value *none = build_integer(rewriter->builder, shape_of(rows->shape.type, INTEGERS(keyed->key_count)), -1);
+  return scatter_elements(rewriter, OP_MAXIMUM, none, keyed->keys, rows);
+}
+
+// Puts the keys of all other rows out of range.
 static void keep_last_of_each_key(Rewriter *rewriter, KeyedScatter *keyed) {
   Builder *builder = rewriter->builder;
   Value *rows = number_rows(builder, keyed->keys);
-  Value *none = build_integer(builder, shape_of(rows->shape.type, INTEGERS(keyed->key_count)), -1);
-  Value *last = scatter_elements(rewriter, OP_MAXIMUM, none, keyed->keys, rows);
+  Value *last = find_last_rows(rewriter, keyed);
   Value *is_last = build_compare(builder, COMPARE_EQ, take_rows(rewriter, last, keyed->keys), rows);
   keyed->keys = build_select(builder, is_last, keyed->keys,
                              build_integer(builder, keyed->keys->shape, keyed->key_count));
@@ -358,14 +364,36 @@ static bool suits_bins(const Scatter *scatter, const KeyedScatter *keyed) {
 static Values add_in_bins(Rewriter *rewriter, const KeyedScatter *keyed) {
   Builder *builder = rewriter->builder;
   BinnedTerms terms = build_binned_terms(builder, keyed->updates.items[0]);
-  Value *places =
-      build_binary(builder, OP_ADD, build_with_integer(builder, OP_MULTIPLY, keyed->keys, SUM_BINS),
-                   build_convert(builder, terms.bins, keyed->keys->shape.type));
+  // Few bins see much use, and with each in one piece those stay in the cache.
+  Value *bins = build_convert(builder, terms.bins, keyed->keys->shape.type);
+  Value *places = build_binary(builder, OP_ADD,
+                               build_with_integer(builder, OP_MULTIPLY, bins, keyed->key_count), keyed->keys);
+  places = build_select(builder, build_compare_with(builder, COMPARE_LT, keyed->keys, keyed->key_count),
+                        places, build_integer(builder, places->shape, -1));
   Value *empty = build_integer(builder, shape_of(TYPE_U64, INTEGERS(keyed->key_count * SUM_BINS)), 0);
   Value *sums = scatter_elements(rewriter, OP_ADD, empty, places, terms.amounts);
   Values results = values_make(rewriter, 1);
   results.items[0] = build_sum_of_bins(builder, keyed->inputs.items[0],
-                                       build_reshape(builder, sums, INTEGERS(keyed->key_count, SUM_BINS)));
+                                       build_reshape(builder, sums, INTEGERS(SUM_BINS, keyed->key_count)));
+  return results;
+}
+
+// Whether going over all the elements costs less than storing single ones here and there.
+static bool suits_gathering(const Scatter *scatter, const KeyedScatter *keyed) {
+  enum { SCATTERING_COST = 8 };
+  int64_t count = count_of(keyed->keys);
+  return is_worth_sorting(scatter->rewriter, count) && only_overwrites(scatter->op->regions.items[0]) &&
+         keyed->updates.items[0]->shape.rank == 1 && keyed->key_count <= SCATTERING_COST * count;
+}
+
+static Values gather_last_updates(Rewriter *rewriter, const KeyedScatter *keyed) {
+  Value *last = find_last_rows(rewriter, keyed);
+  Value *is_updated = build_compare_with(rewriter->builder, COMPARE_GE, last, 0);
+  Values results = values_make(rewriter, keyed->inputs.count);
+  FOR_EACH (input, keyed->inputs) {
+    Value *update = take_rows(rewriter, keyed->updates.items[input_position], last);
+    results.items[input_position] = build_select(rewriter->builder, is_updated, update, input);
+  }
   return results;
 }
 
@@ -390,7 +418,9 @@ static Values scatter_by_keys(const Scatter *scatter) {
   Arena *arena = rewriter->arena;
   Builder *builder = rewriter->builder;
   KeyedScatter keyed = key_scatter(scatter);
-  Values merged = suits_bins(scatter, &keyed) ? add_in_bins(rewriter, &keyed) : scatter_rows(scatter, &keyed);
+  Values merged = suits_bins(scatter, &keyed)        ? add_in_bins(rewriter, &keyed)
+                  : suits_gathering(scatter, &keyed) ? gather_last_updates(rewriter, &keyed)
+                                                     : scatter_rows(scatter, &keyed);
   Integers sizes = list_pick(arena, shape_sizes(result_shape(scatter->op)), keyed.order);
   Values results = values_make(rewriter, merged.count);
   for (int position = 0; position < results.count; position++) {

@@ -110,6 +110,7 @@ CASES = {
         "scatter [5,16384]",
     ),
     "the last of each key": (last_wins, [bits(50, 3), whole(400, limit=55), bits(400, 3)], "scatter [400]"),
+    "the last of each key, gathered": (last_wins, [bits(500), whole(400, limit=550), bits(400)], "map [500]"),
     "the last of each key in a long table": (
         last_wins,
         [bits(1_100_000), whole(900, limit=55) * 21000, bits(900)],
