@@ -232,15 +232,15 @@ def products() -> Iterator[Case]:
         yield case("matmul", jnp.matmul, floats(*left), floats(*right))
 
 
-def convolve(images: jax.Array, kernel: jax.Array) -> jax.Array:
-    space = "HW"[: images.ndim - 2]
+def convolve(images: jax.Array, kernel: jax.Array, stride: int, layout: str) -> jax.Array:
+    space = layout.replace("N", "").replace("C", "")
     return lax.conv_general_dilated(
         images,
         kernel,
-        window_strides=(1,) * len(space),
+        window_strides=(stride,) * len(space),
         padding="SAME",
-        dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
-        feature_group_count=images.shape[-1] // kernel.shape[-2],
+        dimension_numbers=(layout, f"{space}IO", layout),
+        feature_group_count=images.shape[layout.index("C")] // kernel.shape[-2],
     )
 
 
@@ -252,7 +252,8 @@ def convolutions() -> Iterator[Case]:
         ((8, 225, 225, 3), (7, 7, 3, 32), "float32"),
         ((1, 1_000_003, 1), (101, 1, 1), "float32"),
     ]:
-        yield case("convolve", convolve, floats(*images, dtype=dtype), floats(*kernel, dtype=dtype))
+        function = partial(convolve, stride=1, layout="NHWC" if len(images) == 4 else "NWC")
+        yield case("convolve", function, floats(*images, dtype=dtype), floats(*kernel, dtype=dtype))
 
 
 def factorisations() -> Iterator[Case]:

@@ -6,9 +6,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
-from bench.sweep_cases import Case, case, floats
+from bench.sweep_cases import Case, case, convolve, floats
 
 halves = partial(floats, dtype="bfloat16")
 
@@ -36,18 +35,6 @@ def attention() -> Iterator[Case]:
     for name, function, queries, key_heads in kinds:
         keys = halves(*queries[:2], key_heads, queries[3])
         yield case(name, with_gradients(function), halves(*queries), keys, keys)
-
-
-def convolve(images: jax.Array, kernel: jax.Array, stride: int, layout: str) -> jax.Array:
-    space = layout.replace("N", "").replace("C", "")
-    return lax.conv_general_dilated(
-        images,
-        kernel,
-        window_strides=(stride,) * len(space),
-        padding="SAME",
-        dimension_numbers=(layout, f"{space}IO", layout),
-        feature_group_count=images.shape[layout.index("C")] // kernel.shape[-2],
-    )
 
 
 def trained_convolutions() -> Iterator[Case]:
