@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from numpy.testing import assert_allclose, assert_array_equal
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -55,6 +56,45 @@ def test_a_saved_program_runs_without_a_compiler(shell, name, platform):
     os.remove("source")
     hide_compilers(shell)
     EXPECTATIONS[name](shell, "saved.troupe")
+
+
+@pytest.mark.parametrize("name", EXPECTATIONS)
+@pytest.mark.parametrize("platform", ["cpu", "cuda"])
+@pytest.mark.parametrize("version", sorted(SAVED.glob("kept/*")), ids=lambda folder: folder.name)
+def test_files_of_every_version_still_run(shell, version, platform, name):
+    path = version / f"{name}.{platform}.troupe"
+    if platform == "cpu" or os.environ.get("TROUPE_PLATFORM") == "cuda":
+        EXPECTATIONS[name](shell, path, "--platform", platform)
+    elif os.environ.get("TROUPE_CUDA_ROOT"):
+        shell.succeeds("explain", path, "--target", "sm_90")
+    else:
+        pytest.skip("needs the CUDA Toolkit")
+
+
+@pytest.mark.skipif(not os.environ.get("TROUPE_CUDA_ROOT"), reason="needs the CUDA Toolkit")
+@pytest.mark.parametrize("path", sorted(SAVED.glob("kept/*/layers.*")), ids=lambda path: path.parent.name)
+def test_kept_calls_to_a_gpus_libraries_still_load(shell, path):
+    thunks = shell.succeeds("explain", path, "--target", "sm_90")
+    assert all(f"library {name}" in thunks for name in ("attention", "convolution", "product"))
+    if os.environ.get("TROUPE_PLATFORM") != "cuda":
+        return
+    random = np.random.default_rng(0)
+    shapes = [(1, 512, 4, 64), (8, 32, 32, 64), (3, 3, 64, 64), (512, 512), (512, 512)]
+    np.savez("in.npz", *(random.random(shape).astype(bfloat16) for shape in shapes))
+    shell.succeeds("run", path, "--inputs", "in.npz", "--outputs", "kept.npz")
+    shell.succeeds("run", SAVED / "layers.mlir", "--inputs", "in.npz", "--outputs", "new.npz")
+    for kept, new in zip(shell.load("kept.npz"), shell.load("new.npz"), strict=True):
+        assert_allclose(
+            *(bits.view(bfloat16).astype(np.float32) for bits in (kept, new)), rtol=0.02, atol=0.02
+        )
+
+
+def test_the_current_version_is_kept_and_needs_no_compiler(shell):
+    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "-o", "new.troupe")
+    version = int.from_bytes(Path("new.troupe").read_bytes()[12:16], "little")
+    assert {folder.name for folder in SAVED.glob("kept/*")} == {str(number + 1) for number in range(version)}
+    hide_compilers(shell)
+    expect_feeds(shell, SAVED / f"kept/{version}/feeds.cpu.troupe", "--platform", "cpu")
 
 
 def test_a_file_for_another_device_is_refused(shell):

@@ -42,7 +42,10 @@ cc_test(
     name = "loader_test",
     size = "small",
     srcs = ["loader_test.c"],
-    data = glob(["programs/*"]),
+    data = glob([
+        "kept/**",
+        "programs/*",
+    ]),
     deps = [
         ":inert",
         ":mutator",

@@ -104,6 +104,39 @@ TEST(a_cpu_beside_the_saved_kind_of_device_compiles_the_source) {
   close_runtime(runtime);
 }
 
+// tests/cli/test_saved.py runs the other kept files, which are for one device.
+TEST(kept_files_for_several_devices_still_run) {
+  enum { REPLICAS = 2, LENGTH = 4 };
+  troupe_runtime *runtime = NULL;
+  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "cpu", .device_count = REPLICAS),
+                        &runtime));
+  glob_t files;
+  CU_ASSERT_FATAL(glob("tests/saved/kept/*/grid.cpu.troupe", 0, NULL, &files) == 0);
+  for (size_t version = 0; version < files.gl_pathc; version++) {
+    troupe_program *program = NULL;
+    ASSERT_OK(troupe_load(runtime, files.gl_pathv[version], &program));
+    troupe_buffer *arguments[REPLICAS];
+    troupe_buffer *results[REPLICAS];
+    troupe_participant participants[REPLICAS];
+    for (int replica = 0; replica < REPLICAS; replica++) {
+      troupe_array own = {SHAPE(TROUPE_U32, LENGTH), (uint32_t[]){10, 20, 30, 100 * replica}};
+      arguments[replica] = upload(troupe_device_at(runtime, replica), &own);
+      participants[replica] = (troupe_participant){NULL, &arguments[replica], &results[replica]};
+    }
+    ASSERT_OK(troupe_run_across(program, participants, REPLICAS, 1, 1));
+    for (int replica = 0; replica < REPLICAS; replica++) {
+      uint32_t all[REPLICAS * LENGTH];
+      ASSERT_OK(troupe_download(results[replica], all, sizeof all, NULL));
+      CU_ASSERT(memcmp(all, (uint32_t[]){20, 40, 60, 100, 21, 41, 61, 101}, sizeof all) == 0);
+      troupe_buffer_free(results[replica]);
+      troupe_buffer_free(arguments[replica]);
+    }
+    troupe_program_free(program);
+  }
+  globfree(&files);
+  close_runtime(runtime);
+}
+
 TEST(every_cut_and_every_changed_byte_is_refused) {
   troupe_runtime *runtime = NULL;
   ASSERT_OK(inert_open(&runtime));
