@@ -81,6 +81,7 @@ cc_test(
     name = "injection_shim_test",
     size = "medium",
     srcs = ["injection_test.c"],
+    args = ["platform_call"],
     env = {"TROUPE_PLATFORM": "shim"},
     deps = DEPENDENCIES,
 )

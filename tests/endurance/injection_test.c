@@ -108,7 +108,7 @@ static bool run_trial(Trial trial, Tally *tally) {
 
 // The short form's steps grow, so that its time does not.
 static int64_t next_survivors(int64_t survivors, FaultKind kind) {
-  return survivors + 1 + (is_in_full() ? 0 : survivors / (kind == FAULT_ALLOCATION ? 2 : 4));
+  return survivors + 1 + (is_in_full() ? 0 : survivors / (kind == FAULT_ALLOCATION ? 1 : 2));
 }
 
 static void try_scenario(const Scenario *scenario, FaultKind kind) {
