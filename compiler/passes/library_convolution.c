@@ -244,7 +244,9 @@ static Value *call_library(Rewriter *rewriter, Op *op) {
   Shape shape = result_shape(op);
   bool is_usable = (shape.type == TYPE_F16 || shape.type == TYPE_BF16 || shape.type == TYPE_F32) &&
                    operand_at(op, 0)->shape.type == shape.type && operand_at(op, 1)->shape.type == shape.type;
-  if (!is_usable || shape.rank == 2 || shape.rank > 2 + MAX_CONVOLUTION_RANK ||
+  // In one dimension, sums of slices are several times as quick.
+  bool suits_slices = shape.rank == 3 && is_short_depthwise(rewriter->arena, op);
+  if (!is_usable || suits_slices || shape.rank == 2 || shape.rank > 2 + MAX_CONVOLUTION_RANK ||
       !has_moderate_window(&op->attributes.convolution.window)) {
     return NULL;
   }

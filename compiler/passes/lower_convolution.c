@@ -17,8 +17,7 @@ static Value *split_groups(Rewriter *rewriter, Value *value, int dimension, int6
   return build_transpose(rewriter->builder, split, groups_first(rewriter->arena, dimension, order));
 }
 
-// Pads to exactly the extent that the windows cover.
-static Value *pad_input(Rewriter *rewriter, const Op *op) {
+Value *build_padded_input(Rewriter *rewriter, const Op *op) {
   const Convolution *convolution = &op->attributes.convolution;
   const Window *window = &convolution->window;
   Value *input = operand_at(op, 0);
@@ -67,9 +66,9 @@ static Value *grouped_patches(Rewriter *rewriter, const Op *op) {
   bool is_batch_inner = order.items[0] > order.items[1];
   Integers layout =
       JOIN(arena, list_part(order, is_batch_inner, 1), spatial, list_part(order, !is_batch_inner, 1));
-  Value *input =
-      split_groups(rewriter, pad_input(rewriter, op), (int)order.items[convolution->batch_groups == 1],
-                   convolution->batch_groups * convolution->feature_groups, layout);
+  Value *input = split_groups(rewriter, build_padded_input(rewriter, op),
+                              (int)order.items[convolution->batch_groups == 1],
+                              convolution->batch_groups * convolution->feature_groups, layout);
   if (!is_batch_inner) {
     Integers taps = list_pick(arena, sizes_of(operand_at(op, 1)), list_from(convolution->kernel_order, 2));
     return take_patches(rewriter, input, taps, window->strides, window->dilations);

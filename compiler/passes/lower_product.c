@@ -76,10 +76,6 @@ const Rule product_operand_rules[] = {
     {0},
 };
 
-static ElementType accumulator_type(const Op *op) {
-  return is_narrow_float(result_shape(op).type) ? TYPE_F32 : result_shape(op).type;
-}
-
 // The contracted dimensions may go in any order, if it is the same on both sides.
 static void follow_larger_factor(Rewriter *rewriter, DotFactor *left, DotFactor *right) {
   const DotFactor *guide = count_of(left->value) >= count_of(right->value) ? left : right;

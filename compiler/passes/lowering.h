@@ -38,8 +38,19 @@ bool is_in_small_loop(Rewriter *rewriter);
 // Turns the product of a dot's right and left operands, in that order, into the dot's result.
 Value *swap_factors(Rewriter *rewriter, Value *product, const Op *op);
 
+// A convolution's input, padded to exactly the extent that the windows cover.
+Value *build_padded_input(Rewriter *rewriter, const Op *op);
+
+// Whether a convolution, or the one whose filter's gradient it is, gives each feature a few taps of its own.
+bool is_short_depthwise(Arena *arena, const Op *op);
+
 // A convolution's kernel, with its window reversal applied.
 Value *build_unreversed_kernel(Rewriter *rewriter, const Op *op);
+
+// The type in which a dot or a convolution sums.
+static inline ElementType accumulator_type(const Op *op) {
+  return is_narrow_float(result_shape(op).type) ? TYPE_F32 : result_shape(op).type;
+}
 
 // Multiply-adds.
 double product_work(const Op *op);

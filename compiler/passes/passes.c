@@ -102,6 +102,7 @@ static Status lower(const Pipeline *pipeline) {
   if (pipeline->target->layers.least_patch_elements) {
     add_rules(&sweep, library_convolution_rules, if_enabled(pipeline, "convolutions", APPLY_NEVER));
   }
+  add_rules(&sweep, depthwise_rules, if_enabled(pipeline, "depthwise", APPLY_NEVER));
   for (int position = 0; position < COUNT_OF(lowerings); position++) {
     add_rules(&sweep, lowerings[position], APPLY_ALWAYS);
   }

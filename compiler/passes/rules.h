@@ -52,6 +52,7 @@ void keep_results(Op *op, const bool *is_kept);
 // The lowerings, each in lower_*.c.
 extern const Rule product_operand_rules[]; // Optional, and only before products are lowered.
 extern const Rule product_lowerings[];
+extern const Rule depthwise_rules[]; // Optional, and before the next.
 extern const Rule convolution_lowerings[];
 extern const Rule reduction_lowerings[];
 extern const Rule selection_lowerings[];

@@ -47,9 +47,15 @@ CONVOLUTIONS = {
     ),
     "depthwise, causal": (
         (40, 16),
-        (4, 1, 16),
-        {"padding": ((3, 0),), "feature_group_count": 16},
+        (11, 1, 16),
+        {"padding": ((10, 0),), "feature_group_count": 16},
         [FORWARD, OF_FILTER],
+    ),
+    "depthwise, with few taps": (
+        (6, 30),
+        (6, 1, 4),
+        {"dimension_numbers": ("NCW", "OIW", "NWC"), "feature_group_count": 6, "rhs_dilation": (2,)},
+        [],
     ),
     "three dimensions, exact": (
         (5, 6, 7, 8),
@@ -77,8 +83,21 @@ def test_convolution(program, gpu, name):
     batch = 4096 if gpu == "cuda" else 8
     compiled = program(function, small_integers(batch, *sizes), small_integers(*kernel_sizes))
     plan = compiled.plan(gpu)
-    assert [words for words in passes if words not in plan] == []
+    assert [words for words in (FORWARD, OF_INPUT, OF_FILTER) if words in plan] == passes
     compiled.check(gpu, tolerance=0)
+
+
+def test_depthwise_in_two_dimensions_without_a_library(program, platform):
+    options = {"dimension_numbers": ("NHWC", "HWIO", "NCHW"), "feature_group_count": 5}
+
+    def function(x, kernel):
+        result, pull_back = jax.vjp(
+            lambda *a: lax.conv_general_dilated(*a, (2, 1), ((1, 2), (0, -1)), **options), x, kernel
+        )
+        return result, *pull_back(jnp.sign(result))
+
+    compiled = program(function, small_integers(2, 7, 8, 5), small_integers(3, 2, 1, 5))
+    compiled.check(platform, tolerance=0, options=["--disable-passes", "convolutions"])
 
 
 def narrow(function):
