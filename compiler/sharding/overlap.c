@@ -9,8 +9,9 @@
 #include "hlo/collectives.h"
 #include "hlo/op_table.h"
 
-// Packing costs a copy, which for a larger array takes longer than an exchange of its own.
-enum { LARGEST_COMBINED_BYTES = 1 << 20, FULL_BUCKET_BYTES = 4 << 20 };
+// Packing costs a copy, which for a larger array takes longer than an exchange of its own. A sum's delay
+// grows with its group, and its result can usually wait, so its limit is for each member.
+enum { SMALL_BYTES = 1 << 20, COMBINED_SUM_BYTES = 4 << 20 };
 
 typedef VECTOR(struct Entry *) Entries;
 
@@ -56,6 +57,11 @@ static Entry *maker_of(const Schedule *schedule, const Value *value) {
 
 static int64_t exchanged_bytes(const Op *op) {
   return larger(shape_bytes(operand_at(op, 0)->shape), shape_bytes(result_shape(op)));
+}
+
+static int64_t largest_combined_bytes(const Op *op) {
+  const Exchange *exchange = &op->attributes.exchange;
+  return exchange->sums ? COMBINED_SUM_BYTES * exchange->width : SMALL_BYTES;
 }
 
 static void append(Schedule *schedule, Entry *entry) {
@@ -119,7 +125,7 @@ static void send_off(Schedule *schedule, Bucket *bucket) {
 
 static Bucket *bucket_for(Schedule *schedule, const Op *op) {
   Shape pieces = operand_at(op, 0)->shape;
-  if (exchanged_bytes(op) > LARGEST_COMBINED_BYTES) {
+  if (exchanged_bytes(op) > largest_combined_bytes(op)) {
     return ARENA_NEW(schedule->arena, Bucket, 1);
   }
   uint64_t key[] = {op_attributes_hash(op), pieces.type, (uint64_t)pieces.sizes[0]};
@@ -136,7 +142,8 @@ static void join_bucket(Schedule *schedule, Entry *entry) {
   Bucket *bucket = entry->bucket = bucket_for(schedule, entry->op);
   VECTOR_PUSH(schedule->arena, bucket->members, entry);
   bucket->bytes += exchanged_bytes(entry->op);
-  if (bucket->bytes >= FULL_BUCKET_BYTES || exchanged_bytes(entry->op) > LARGEST_COMBINED_BYTES) {
+  int64_t limit = largest_combined_bytes(entry->op);
+  if (bucket->bytes >= 2 * limit || exchanged_bytes(entry->op) > limit) {
     send_off(schedule, bucket);
   }
 }
@@ -241,8 +248,7 @@ static void plan_starts(Schedule *schedule, Entry *entries, int count) {
     entry->ready = is_light(op) ? ready : entry->position;
     if (entry->was_exchange) {
       // A large gather is only one heavy op ahead, since its rows take more memory than its pieces.
-      bool grows =
-          exchanged_bytes(op) > larger(LARGEST_COMBINED_BYTES, shape_bytes(operand_at(op, 0)->shape));
+      bool grows = exchanged_bytes(op) > larger(SMALL_BYTES, shape_bytes(operand_at(op, 0)->shape));
       int after = grows ? (int)larger(ready, heavy_before) : ready;
       Entries *list = after < 0 ? &schedule->due : &entries[after].starts_next;
       VECTOR_PUSH(schedule->arena, *list, entry);

@@ -234,6 +234,9 @@ static Status make_plan(PreparedCall *prepared, Stream *stream) {
   TRY(start_context(&((CudaDevice *)prepared->device)->products));
   const MatrixProduct *product = &prepared->call->product;
   TRY(describe_operation(product, &plan->operation));
+  // A slice has fewer multiprocessors than the library finds on its card.
+  TRY(SET_ATTRIBUTE(cublasLtMatmulDescSetAttribute, &plan->operation, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET,
+                    int32_t, prepared->device->target.processors));
   for (int argument = LEFT; argument <= RESULT; argument++) {
     TRY(describe_matrix(matrix_of(product, argument), product->batch, &plan->layouts[argument]));
   }

@@ -59,11 +59,11 @@ def test_small_sums_are_combined(shell):
 
 
 def test_a_large_sum_starts_before_work_that_does_not_need_it(shell):
-    body = """y = f32[64,16,64] broadcast(x), dimensions={0,2}
-        gradient = f32[16,64,16,64] dot(y, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+    body = """y = f32[64,64,64] broadcast(x), dimensions={0,2}
+        gradient = f32[64,64,64,64] dot(y, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}
         other = f32[64,64] sort(x), dimensions={1}, to_apply=less
-        update = f32[16,64,16,64] negate(gradient)
-        ROOT both = (f32[64,64], f32[16,64,16,64]) tuple(other, update)"""
+        update = f32[64,64,64,64] negate(gradient)
+        ROOT both = (f32[64,64], f32[64,64,64,64]) tuple(other, update)"""
     text = shell.succeeds("explain", hlo(shell, body), "--platform", "interpreter")
     ops = re.findall(r"\b(dot_general|exchange|sort|negate)\b", text[text.index("counts once") :])
     assert ops[:5] == ["dot_general", "exchange", "exchange", "sort", "negate"]
