@@ -8,6 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/integers.h"
+
 enum { STACK_BYTES = 16 << 20 };
 
 // Signals such as Ctrl-C then go to the host's own threads. A fault is the faulting thread's alone.
@@ -88,4 +91,32 @@ int processor_count(void) {
     return CPU_COUNT(&allowed);
   }
   return (int)sysconf(_SC_NPROCESSORS_ONLN); // More than a `cpu_set_t` holds.
+}
+
+// A slow yield begins a spell of refusals, which is twice as long if it follows another closely.
+bool thread_try_yield(void) {
+  enum {
+    SLOW_YIELD = 700 * NANOSECONDS_PER_MICROSECOND,
+    SHORTEST_SPELL = 8 * NANOSECONDS_PER_MILLISECOND,
+    LONGEST_SPELL = 512 * NANOSECONDS_PER_MILLISECOND,
+  };
+  static _Thread_local int64_t spell;
+  static _Thread_local int64_t spell_end;
+  int64_t start = clock_nanoseconds();
+  if (start < spell_end) {
+    return false;
+  }
+  sched_yield();
+  int64_t end = clock_nanoseconds();
+  if (end - start > SLOW_YIELD) {
+    spell = start - spell_end < SHORTEST_SPELL ? smaller(2 * spell, LONGEST_SPELL) : SHORTEST_SPELL;
+    spell_end = end + spell;
+  }
+  return true;
+}
+
+void thread_give_way(void) {
+  if (!thread_try_yield()) {
+    nanosleep(&(struct timespec){.tv_nsec = NANOSECONDS_PER_MICROSECOND}, NULL);
+  }
 }

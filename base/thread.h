@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 
 #include "base/status.h"
 
@@ -19,6 +20,13 @@ Status thread_check_room(void);
 
 // Fails unless a thread can be kept to these processors.
 Status thread_check_processors(const cpu_set_t *processors);
+
+// Lets other threads run for a moment. While the processors are all busy it does nothing and returns false:
+// the caller would lose a whole time slice, and had better sleep.
+bool thread_try_yield(void);
+
+// The same, with a short sleep in place of a refusal.
+void thread_give_way(void);
 
 // How many processors this thread may run on.
 int processor_count(void);

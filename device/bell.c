@@ -1,8 +1,7 @@
 #include "device/bell.h"
 
-#include <sched.h>
-
 #include "base/clock.h"
+#include "base/thread.h"
 
 // About what it costs to sleep and be woken.
 enum { SPIN_NANOSECONDS = 50 * 1000 };
@@ -11,8 +10,9 @@ void bell_wait(Bell *bell, bool (*is_ready)(void *context), void *context) {
   if (is_ready(context)) {
     return;
   }
-  for (int64_t end = clock_nanoseconds() + SPIN_NANOSECONDS; clock_nanoseconds() < end;) {
-    sched_yield(); // The thread that we wait for may need this processor.
+  // The thread that we wait for may need this processor.
+  for (int64_t end = clock_nanoseconds() + SPIN_NANOSECONDS;
+       clock_nanoseconds() < end && thread_try_yield();) {
     if (is_ready(context)) {
       return;
     }

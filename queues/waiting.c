@@ -2,9 +2,10 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 enum {
   // After this long, the awaited thread may be waiting for this very core.
@@ -36,8 +37,11 @@ bool spinner_turn(Spinner *spinner) {
   int64_t elapsed = now - spinner->started;
   if (elapsed < YIELD_AFTER) {
     relax_processor();
-  } else {
-    sched_yield();
+  } else if (spinner->patience == NO_DEADLINE || elapsed >= spinner->patience) {
+    thread_give_way();
+  } else if (!thread_try_yield()) {
+    spinner->started = now - spinner->patience;
+    return false;
   }
   return elapsed < spinner->patience;
 }

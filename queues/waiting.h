@@ -19,7 +19,8 @@ typedef struct {
   int64_t started;
 } Spinner;
 
-// Lets a moment pass. Returns false once the spinner's patience has run out.
+// Lets a moment pass. Returns false once the spinner's patience has run out, which is soon on a busy machine
+// unless it is NO_DEADLINE.
 bool spinner_turn(Spinner *spinner);
 
 // Sleeps while the word holds `value`, until it is woken or the deadline passes. It may return early.

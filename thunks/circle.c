@@ -2,7 +2,6 @@
 // passed.
 #include "thunks/circle.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -136,7 +135,7 @@ static Status check_time(const Line *line) {
 static Status keep_waiting(const Line *line) {
   Circle *circle = line->circle;
   if (clock_nanoseconds() - line->wait_began < SPIN_NANOSECONDS) {
-    sched_yield();
+    thread_give_way();
     return NULL;
   }
   nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
@@ -239,7 +238,7 @@ static Status enqueue(Line *line) {
 
 static Status watch(Line *line) {
   while (!line->collective && clock_nanoseconds() - line->wait_began < SPIN_NANOSECONDS) {
-    sched_yield();
+    thread_give_way();
   }
   bool is_ready = false;
   TRY(line->circle->network->check(line->endpoint, &is_ready));
