@@ -11,6 +11,7 @@ enum {
   LARGEST_GENERATED_SIDE = 64,
   LARGEST_LONE_SIDE = 32, // For one matrix, outside any loop.
   LARGEST_GENERATED_BYTES = 40 << 10,
+  TINY_TRIANGLE = 16, // A thread solves for each column, however many there are.
 };
 
 static int64_t longer_side(Shape matrices) {
@@ -24,6 +25,9 @@ static int64_t matrix_elements(Shape matrices) {
 bool is_small_factorisation(const Op *op) {
   if (op->kind != OP_CHOLESKY && op->kind != OP_TRIANGULAR_SOLVE && op->kind != OP_LU) {
     return false;
+  }
+  if (op->kind == OP_TRIANGULAR_SOLVE && longer_side(operand_at(op, 0)->shape) <= TINY_TRIANGLE) {
+    return true;
   }
   int64_t bytes = 0;
   FOR_EACH (operand, op->operands) {

@@ -9,6 +9,8 @@ enum {
   LEAST_WORK_OF_ONE_MATRIX = 1 << 12,
   LEAST_PADDED_WORK = 1 << 27,
   LEAST_DEPTH = 4,
+  TINY_RESULT = 256,
+  GREAT_DEPTH = 2048,
   LEAST_USES_OF_A_PATCH = 8,
   TENSOR_CORE_MULTIPLE = 8,
   TENSOR_CORE_BYTES = 16,
@@ -141,7 +143,10 @@ static bool suits_library(Rewriter *rewriter, const Op *op, const DotFactor *lef
   }
   bool has_vector = rows == 1 || columns == 1;
   if (target->kind == TARGET_GPU) {
-    return !has_vector && work >= LEAST_GPU_WORK && !is_in_small_loop(rewriter);
+    // A library gives each matrix of a batch to one block, however deep it is.
+    bool leaves_card_idle =
+        batch > 1 && batch < target->processors && rows * columns <= TINY_RESULT && depth >= GREAT_DEPTH;
+    return !has_vector && !leaves_card_idle && work >= LEAST_GPU_WORK && !is_in_small_loop(rewriter);
   }
   // With a vector, converting the matrix first would cost more than the product.
   bool is_converted = library_type(op, target) != left->value->shape.type;

@@ -71,6 +71,16 @@ def recurrent(weights, xs):
 
 
 STRAIGHT = {
+    "a tiny triangle with many columns": (
+        solve_triangular,
+        [definite(2, 8), floats(2, 8, 3000)],
+        "solve [2,3000]",
+    ),
+    "a few deep, tiny products": (
+        lambda x: jnp.matmul(x.mT, x, precision="highest"),
+        [floats(3, 4096, 8)],
+        "reduce",
+    ),
     "rows on warps": (jax.nn.softmax, [floats(300, 100)], "x warp"),
     "rows on blocks": (jax.nn.softmax, [floats(20, 4100)], "x block"),
     "rows and columns": (lambda x: (x.sum(0), x.max(1), x * 2), [whole(1024, 256)], "reduce"),
