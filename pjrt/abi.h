@@ -322,8 +322,6 @@ typedef struct {
   void *owner;
 } Chunk;
 
-typedef troupe_error *(*ErrorMaker)(int code, const char *message, size_t length);
-
 typedef struct {
   int64_t channel;
   void *context;

@@ -38,3 +38,17 @@ def command():
         return Path(chosen)
     subprocess.run([ROOT / "dev", "bazel", "build", "//tests/shim:troupe"], check=True)
     return (ROOT / "bazel-bin/tests/shim/troupe").resolve()
+
+
+@pytest.fixture
+def use_platform(monkeypatch):
+    """Returns the name that it is given, or skips the test if that is a GPU's and none was chosen."""
+
+    def use(name):
+        if name == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
+            pytest.skip("needs a GPU, and TROUPE_PLATFORM=cuda")
+        if os.environ.get("TROUPE_CUDA_ROOT"):
+            monkeypatch.setenv("TROUPE_SHIM_NVRTC", "1")
+        return name
+
+    return use

@@ -61,6 +61,7 @@ cc_library(
         "//base",
         "//tests/shim",
         "//tests/support:test",
+        "//tests/support:usage",
         "//tests/support:zeromq_suppression",
     ],
 )
@@ -115,27 +116,23 @@ TESTS = glob(
     ]
 ]
 
-cc_test(
-    name = "fault_test",
-    size = "small",
-    srcs = ["fault_test.c"],
-    tags = ["concurrent"],
-    deps = [
-        ":harness",
-        "//device",
-    ],
-)
-
-cc_test(
-    name = "handover_test",
-    size = "small",
-    srcs = ["handover_test.c"],
-    tags = ["concurrent"],
-    deps = [
-        ":harness",
-        "//device",
-    ],
-)
+# Each brings a platform of its own.
+[
+    cc_test(
+        name = topic + "_test",
+        size = "small",
+        srcs = [topic + "_test.c"],
+        tags = ["concurrent"],
+        deps = [
+            ":harness",
+            "//device",
+        ],
+    )
+    for topic in [
+        "fault",
+        "handover",
+    ]
+]
 
 # Devices that trade over a network: in one process, and in several.
 [

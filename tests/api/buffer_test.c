@@ -56,7 +56,7 @@ TEST(arrays_of_any_size_come_back_as_they_were_at_the_upload) {
   troupe_runtime *runtime = open_runtime(0);
   troupe_device *device = troupe_device_at(runtime, 0);
   const int64_t counts[] = {0, 1, 65536, 65537, 3000017};
-  for (size_t index = 0; index < sizeof counts / sizeof *counts; index++) {
+  for (int index = 0; index < COUNT_OF(counts); index++) {
     size_t size = sizeof(int32_t) * (size_t)counts[index];
     int32_t *expected = numbers_up_to(counts[index]);
     int32_t *source = numbers_up_to(counts[index]);
@@ -93,7 +93,7 @@ TEST(strides_may_transpose_reverse_skip_and_repeat) {
       {1, {12, 4}, {1, 2, 4, 5}},
       {2, {0, 4}, {2, 3, 2, 3}},
   };
-  for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
+  for (int index = 0; index < COUNT_OF(cases); index++) {
     troupe_array array = {SHAPE(TROUPE_S32, 2, 2), &source[cases[index].first], cases[index].strides};
     expect_contents(upload(device, &array), cases[index].expected, sizeof cases[index].expected);
   }
@@ -161,9 +161,6 @@ TEST(memory_is_counted_and_given_back) {
 
 TEST(buffers_move_between_devices_before_they_are_ready) {
   troupe_runtime *runtime = open_runtime(2);
-  if (!runtime) {
-    return;
-  }
   troupe_device *first = troupe_device_at(runtime, 0);
   troupe_device *second = troupe_device_at(runtime, 1);
   troupe_program *add_infeed = compile(runtime, ADD_INFEED);

@@ -56,9 +56,9 @@ static Echo set_up(int bytes, const char *work, int device_count) {
                .device_count = device_count};
   Text text = {0};
   text_append(&text, ECHO, bytes, work, device_count);
-  echo.program = echo.runtime ? compile(echo.runtime, text_string(&text)) : NULL;
+  echo.program = compile(echo.runtime, text_string(&text));
   text_free(&text);
-  for (int device = 0; echo.runtime && device < device_count; device++) {
+  for (int device = 0; device < device_count; device++) {
     ASSERT_OK(troupe_warm_up(echo.program, troupe_device_at(echo.runtime, device)));
   }
   return echo;
@@ -314,9 +314,6 @@ TEST(a_step_that_is_long_but_does_not_loop_is_answered) {
 
 static void stream_on_two_devices(const char *work, int factor) {
   Echo echo = set_up(8, work, 2);
-  if (!echo.runtime) {
-    return;
-  }
   int32_t count = 0;
   int32_t next[] = {0, 0};
   for (int round = 0; round < 4; round++) {
@@ -348,9 +345,6 @@ TEST(a_program_on_two_devices_loses_nothing_on_either) {
 
 TEST(a_device_that_waits_for_a_stopped_one_gives_its_item_back) {
   Echo echo = set_up(8, TOGETHER, 2);
-  if (!echo.runtime) {
-    return;
-  }
   troupe_future *taken;
   troupe_array leaves[] = {*SCALAR(0), {SHAPE(TROUPE_U8, 8), (uint8_t[8]){0}}};
   start(&echo, (troupe_run_options){0});

@@ -31,7 +31,7 @@ TEST(a_profile_counts_each_call_and_needs_its_option) {
 
 TEST(a_trace_belongs_to_one_runtime_until_that_is_closed) {
   Text path = {0};
-  text_append(&path, "%s/trace.XXXXXX", getenv("TEST_TMPDIR") ? getenv("TEST_TMPDIR") : "/tmp");
+  text_append(&path, "%s/trace.XXXXXX", test_folder());
   close(mkstemp(path.bytes));
   troupe_runtime_options options = TROUPE_OPTIONS(troupe_runtime_options, .trace = path.bytes);
   troupe_runtime *first;
@@ -77,7 +77,7 @@ TEST(only_whole_printable_characters_pass_unescaped) {
       {"\"\\<&\n", SYNTAX_JSON, "\\\"\\\\\\u003c\\u0026\\\\x0a"},
       {"\"\\<&\n", SYNTAX_DOT, "\\\"\\\\&#60;&#38;\\\\x0a"},
   };
-  for (size_t index = 0; index < sizeof CASES / sizeof CASES[0]; index++) {
+  for (int index = 0; index < COUNT_OF(CASES); index++) {
     Text text = {0};
     text_append_escaped(&text, CASES[index].given, CASES[index].syntax);
     CU_ASSERT_STRING_EQUAL(text_string(&text), CASES[index].escaped);

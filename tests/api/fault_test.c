@@ -53,9 +53,7 @@ typedef struct {
 } Stalled;
 
 static Stalled issue_chain(void) {
-  Stalled stalled = {0};
-  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "unreliable", .device_count = 1),
-                        &stalled.runtime));
+  Stalled stalled = {open_platform("unreliable", 1)};
   stalled.device = troupe_device_at(stalled.runtime, 0);
   stalled.add_one = compile(stalled.runtime, ADD_ONE);
   troupe_buffer *one = call_on(stalled.add_one, stalled.device, 0);

@@ -218,8 +218,7 @@ TEST(calls_with_effects_stay_in_order_and_get_their_attributes) {
 }
 
 TEST(the_interpreter_calls_functions_too) {
-  troupe_runtime *runtime = NULL;
-  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "interpreter"), &runtime));
+  troupe_runtime *runtime = open_platform("interpreter", 0);
   Library library;
   open_library(&library, runtime, false);
   CU_ASSERT(gives(&library, LOOP, AFTER_LOOP));

@@ -48,8 +48,7 @@ static troupe_buffer *start_move(bool source_fails) {
   is_held = true;
   fails = source_fails;
   event_waits = 0;
-  ASSERT_OK(
-      troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "held", .device_count = 2), &runtime));
+  runtime = open_platform("held", 2);
   add_one = compile(runtime, ADD_ONE);
   troupe_buffer *moved;
   ASSERT_OK(

@@ -49,14 +49,28 @@ const char ADD_INFEED[] = "HloModule add_infeed\n"
                           "  ROOT sum = s32[] add(x, item)\n"
                           "}";
 
+troupe_runtime *open_platform(const char *platform, int device_count) {
+  troupe_runtime *runtime = NULL;
+  ASSERT_OK(troupe_open(
+      &TROUPE_OPTIONS(troupe_runtime_options, .platform = platform, .device_count = device_count), &runtime));
+  return runtime;
+}
+
+static bool is_on_gpu(void) {
+  troupe_runtime *runtime = open_platform(NULL, 1);
+  bool is_cuda = strcmp(troupe_platform(runtime), "cuda") == 0;
+  troupe_close(runtime);
+  return is_cuda;
+}
+
 troupe_runtime *open_runtime(int device_count) {
   troupe_runtime *runtime = NULL;
   troupe_error *error =
       troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .device_count = device_count), &runtime);
-  if (error && device_count > 1) {
-    printf("\nskipped, for want of %d devices: %s\n", device_count, troupe_error_message(error));
+  if (error && device_count > 1 && is_on_gpu()) {
+    printf("\n%s", troupe_error_message(error));
     troupe_error_free(error);
-    return NULL;
+    test_skip("more devices");
   }
   ASSERT_OK(error);
   return runtime;

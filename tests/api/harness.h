@@ -14,8 +14,9 @@ extern const char ADD_ONE[];       // Its parameter may be donated.
 extern const char COLLATZ_STEPS[]; // The steps from its argument to 1. From 0, it never ends.
 extern const char ADD_INFEED[];    // Adds one s32 scalar from the infeed.
 
-// With 0, it has the default number of devices. It is NULL, and says so, if the platform has too few.
+// With 0, it has the default number of devices. The first skips the test if a GPU cannot give so many.
 troupe_runtime *open_runtime(int device_count);
+troupe_runtime *open_platform(const char *platform, int device_count);
 
 // Checks that no device has memory in use.
 void close_runtime(troupe_runtime *runtime);

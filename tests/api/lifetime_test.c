@@ -1,11 +1,11 @@
 // Work that is cut short or never ends, and runtimes that close under it.
-#include <dirent.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <time.h>
 
 #include "base/clock.h"
 #include "tests/api/harness.h"
+#include "tests/support/usage.h"
 
 enum { STEPS_FROM_27 = 111 };
 
@@ -93,16 +93,6 @@ TEST(a_runtime_whose_program_waits_for_input_uses_no_processor) {
   ASSERT_FAILS_WITH(take_outcome(waiting), "the runtime was closed");
 }
 
-static int count_entries(const char *path) {
-  DIR *folder = opendir(path);
-  int count = 0;
-  while (folder && readdir(folder)) {
-    count++;
-  }
-  CU_ASSERT_FATAL(folder && closedir(folder) == 0);
-  return count;
-}
-
 static void count_failure(void *count, const troupe_error *error) {
   *(atomic_int *)count += troupe_error_code(error) == TROUPE_CANCELLED;
 }
@@ -139,10 +129,11 @@ static void close_in_mid_flight(bool is_warm) {
 
 TEST(closing_in_mid_flight_ends_all_work_and_leaves_no_descriptor_behind) {
   close_in_mid_flight(true);
-  int descriptors = count_entries("/proc/self/fd");
+  int descriptors = usage_now().descriptors;
+  CU_ASSERT(descriptors > 0);
   close_in_mid_flight(false);
   close_in_mid_flight(true);
-  CU_ASSERT_EQUAL(count_entries("/proc/self/fd"), descriptors);
+  CU_ASSERT_EQUAL(usage_now().descriptors, descriptors);
 }
 
 typedef struct {

@@ -57,7 +57,7 @@ TEST(running_out_names_the_program_the_bytes_and_the_largest_buffers_and_the_run
 TEST(the_limit_may_come_from_the_environment) {
   troupe_runtime *runtime = NULL;
   const char *const refused[] = {"0", "-1", "1.5G", "8GB", "G", "99999999999T"};
-  for (size_t position = 0; position < sizeof refused / sizeof *refused; position++) {
+  for (int position = 0; position < COUNT_OF(refused); position++) {
     setenv("TROUPE_MEMORY_LIMIT", refused[position], 1);
     ASSERT_FAILS_WITH(troupe_open(NULL, &runtime), "TROUPE_MEMORY_LIMIT is");
   }
@@ -108,7 +108,7 @@ TEST(an_allocator_supplies_all_device_memory_and_gets_it_back_unasked) {
   troupe_buffer *result = call(spread, NULL, seven);
   static int32_t values[3 * MEBIBYTE / sizeof(int32_t)];
   ASSERT_OK(troupe_download(result, values, sizeof values, NULL));
-  CU_ASSERT_EQUAL(values[sizeof values / sizeof *values - 1], 7);
+  CU_ASSERT_EQUAL(values[COUNT_OF(values) - 1], 7);
   CU_ASSERT_EQUAL(supplier.bytes, bytes_in_use(device));
   CU_ASSERT(supplier.bytes > 3 * MEBIBYTE);
   usleep(10000); // Most likely the device's actor then sleeps.

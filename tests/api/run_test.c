@@ -85,7 +85,7 @@ TEST(a_wrong_call_is_refused_with_both_sides_named_and_consumes_nothing) {
       {{two, scalar, two}, 3, 2, "argument 2 is donated twice"},
   };
   troupe_buffer *results[2] = {0};
-  for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
+  for (int index = 0; index < COUNT_OF(cases); index++) {
     ASSERT_FAILS_WITH(troupe_run(program, &DONATING, cases[index].arguments, cases[index].argument_count,
                                  results, cases[index].result_count, NULL),
                       cases[index].message);
@@ -94,7 +94,7 @@ TEST(a_wrong_call_is_refused_with_both_sides_named_and_consumes_nothing) {
 
   ASSERT_OK(troupe_run(program, NULL, (troupe_buffer *[]){two, scalar, two}, 3, results, 2, NULL));
   troupe_buffer *const spent[] = {two, three, integers, scalar};
-  for (size_t index = 0; index < sizeof spent / sizeof *spent; index++) {
+  for (int index = 0; index < COUNT_OF(spent); index++) {
     troupe_buffer_free(spent[index]);
   }
   troupe_program_free(program);
@@ -188,8 +188,7 @@ TEST(donating_a_buffer_does_not_disturb_an_earlier_call_that_has_yet_to_read_it)
 // There are more lengths than the cache holds.
 TEST(a_polymorphic_program_is_specialised_to_each_call) {
   enum { LONGEST = 70 };
-  troupe_runtime *runtime;
-  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "interpreter"), &runtime));
+  troupe_runtime *runtime = open_platform("interpreter", 0);
   troupe_device *device = troupe_device_at(runtime, 0);
   troupe_program *program = compile(runtime, DOUBLE_ANY_LENGTH);
   CU_ASSERT_EQUAL(troupe_program_signature(program)->results.shapes[0].sizes[0], TROUPE_DYNAMIC_SIZE);

@@ -13,13 +13,6 @@ static const char LOOK_UP[] = "HloModule look_up\nENTRY main {\n table = s32[629
                               " one = s32[1] dynamic-slice(table, index), dynamic_slice_sizes={1}\n"
                               " ROOT entry = s32[] reshape(one)\n}";
 
-static troupe_runtime *open_platform(const char *platform, int device_count) {
-  troupe_runtime *runtime = NULL;
-  ASSERT_OK(troupe_open(
-      &TROUPE_OPTIONS(troupe_runtime_options, .platform = platform, .device_count = device_count), &runtime));
-  return runtime;
-}
-
 static troupe_counters counters_of(troupe_runtime *runtime, int index) {
   troupe_counters counters = {.struct_size = sizeof counters};
   bytes_in_use(troupe_device_at(runtime, index));

@@ -182,7 +182,7 @@ TEST(items_of_any_size_pass_through_teams_of_any_size) {
   static const int CASES[][2] = {{0, 1},    {61, 1},     {1500, 1}, {4092, 1},
                                  {4093, 1}, {300001, 1}, {60, 700}, {60, 5000}};
   troupe_runtime *runtime = open_runtime(0);
-  for (int index = 0; index < (int)(sizeof CASES / sizeof CASES[0]); index++) {
+  for (int index = 0; index < COUNT_OF(CASES); index++) {
     Echo echo = echo_in(runtime, 0, CASES[index][0], CASES[index][1]);
     CU_ASSERT_EQUAL(stream(&echo, 24), 0);
     int32_t next = 0;
@@ -270,9 +270,6 @@ TEST(all_that_a_run_has_fed_out_can_be_taken_at_once_when_it_is_done) {
 
 TEST(each_device_has_its_own_feeds) {
   troupe_runtime *runtime = open_runtime(2);
-  if (!runtime) {
-    return;
-  }
   Echo echoes[] = {echo_in(runtime, 0, 8, 1), echo_in(runtime, 1, 8, 1)};
   troupe_buffer *results[] = {start(&echoes[0]), start(&echoes[1])};
   for (int32_t number = 0; number < 10; number++) {

@@ -181,8 +181,5 @@ TEST(random_calls_on_one_device_give_the_values_of_a_serial_run) {
 }
 
 TEST(random_calls_on_three_devices_give_the_values_of_a_serial_run) {
-  troupe_runtime *runtime = open_runtime(3);
-  if (runtime) {
-    stress(runtime);
-  }
+  stress(open_runtime(3));
 }

@@ -111,7 +111,7 @@ def test_wrong_usage(shell, words, message):
 
 def test_help_lists_commands_and_options(shell):
     text = shell.succeeds("--help")
-    for name in ["run", "bench", "explain", "devices"]:
+    for name in ["run", "bench", "compile", "explain", "check", "devices"]:
         assert shell.succeeds(name, "--help") in text
     assert "--outfeed F.npz" in text
     assert re.fullmatch(r"troupe \d+\.\d+\.\d+\n", shell.succeeds("--version"))

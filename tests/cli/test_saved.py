@@ -13,6 +13,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 SAVED = Path(__file__).parents[1] / "saved"
 PROGRAMS = SAVED / "programs"
 
+needs_toolkit = pytest.mark.skipif(not os.environ.get("TROUPE_CUDA_ROOT"), reason="needs the CUDA Toolkit")
+each_file_of_layers = pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("kept/*/layers.*")), ids=lambda path: path.parent.name
+)
+
 
 def hide_compilers(shell):
     shell.settings |= {"PATH": "", "TROUPE_CACHE_DIR": ""}
@@ -47,10 +52,8 @@ EXPECTATIONS = {"feeds": expect_feeds, "libraries": expect_libraries, "bounded":
 
 @pytest.mark.parametrize("platform", ["interpreter", "cpu", "shim", "cuda"])
 @pytest.mark.parametrize("name", EXPECTATIONS)
-def test_a_saved_program_runs_without_a_compiler(shell, name, platform):
-    if platform == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
-        pytest.skip("needs a GPU, and TROUPE_PLATFORM=cuda")
-    shell.settings["TROUPE_PLATFORM"] = platform
+def test_a_saved_program_runs_without_a_compiler(shell, name, platform, use_platform):
+    shell.settings["TROUPE_PLATFORM"] = use_platform(platform)
     shutil.copy(next(PROGRAMS.glob(f"{name}.*")), "source")
     assert shell.succeeds("compile", "source", "-o", "saved.troupe") == ""
     os.remove("source")
@@ -71,13 +74,16 @@ def test_files_of_every_version_still_run(shell, version, platform, name):
         pytest.skip("needs the CUDA Toolkit")
 
 
-@pytest.mark.skipif(not os.environ.get("TROUPE_CUDA_ROOT"), reason="needs the CUDA Toolkit")
-@pytest.mark.parametrize("path", sorted(SAVED.glob("kept/*/layers.*")), ids=lambda path: path.parent.name)
+@needs_toolkit
+@each_file_of_layers
 def test_kept_calls_to_a_gpus_libraries_still_load(shell, path):
     thunks = shell.succeeds("explain", path, "--target", "sm_90")
     assert all(f"library {name}" in thunks for name in ("attention", "convolution", "product"))
-    if os.environ.get("TROUPE_PLATFORM") != "cuda":
-        return
+
+
+@each_file_of_layers
+def test_kept_calls_to_a_gpus_libraries_still_run(shell, path, use_platform):
+    use_platform("cuda")
     random = np.random.default_rng(0)
     shapes = [(1, 512, 4, 64), (8, 32, 32, 64), (3, 3, 64, 64), (512, 512), (512, 512)]
     np.savez("in.npz", *(random.random(shape).astype(bfloat16) for shape in shapes))
@@ -103,7 +109,7 @@ def test_a_file_for_another_device_is_refused(shell):
     assert "cpu.troupe: it was saved for the platform cpu, and the device is of shim" in message
 
 
-@pytest.mark.skipif(not os.environ.get("TROUPE_CUDA_ROOT"), reason="needs the CUDA Toolkit")
+@needs_toolkit
 def test_a_gpu_program_compiles_without_a_gpu(shell):
     shell.settings["CUDA_VISIBLE_DEVICES"] = ""
     shell.succeeds("compile", PROGRAMS / "libraries.mlir", "--target", "sm_90", "-o", "gpu.troupe")

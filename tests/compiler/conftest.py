@@ -1,4 +1,3 @@
-import os
 import subprocess
 
 import jax
@@ -40,25 +39,23 @@ class Program:
                 largest = np.max(np.abs(wanted), where=np.isfinite(wanted), initial=0)
                 np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * largest)
 
+    def check_case(self, platform, words):
+        """The shim's plan must also hold the words, so that a case goes on testing what it was made for."""
+        self.check(platform)
+        if platform == "shim":
+            assert words in self.plan(platform)
+
 
 @pytest.fixture
 def program(command, tmp_path):
     return lambda function, *arguments, **options: Program(command, tmp_path, function, arguments, **options)
 
 
-def use_platform(name, monkeypatch):
-    if name == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
-        pytest.skip("needs a GPU, and TROUPE_PLATFORM=cuda")
-    if os.environ.get("TROUPE_CUDA_ROOT"):
-        monkeypatch.setenv("TROUPE_SHIM_NVRTC", "1")
-    return name
-
-
 @pytest.fixture(params=["cpu", "shim", "cuda"])
-def platform(request, monkeypatch):
-    return use_platform(request.param, monkeypatch)
+def platform(request, use_platform):
+    return use_platform(request.param)
 
 
 @pytest.fixture(params=["shim", "cuda"])
-def gpu(request, monkeypatch):
-    return use_platform(request.param, monkeypatch)
+def gpu(request, use_platform):
+    return use_platform(request.param)

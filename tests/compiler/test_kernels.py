@@ -1,7 +1,4 @@
-"""Each way of making a kernel, at a size that brings it out, against JAX's CPU backend.
-
-Each case names words that its plan for the shim must hold, so that it goes on testing what it was made for.
-"""
+"""Each way of making a kernel, at a size that brings it out, against JAX's CPU backend."""
 
 import re
 
@@ -12,13 +9,7 @@ import pytest
 from jax import lax
 from jax.scipy.linalg import lu_factor, solve_triangular
 
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
-def whole(*shape, limit=1000):
-    return np.random.default_rng(shape).integers(limit, size=shape, dtype=np.int32)
+from .arrays import floats, whole
 
 
 def definite(batch, size, dtype=np.float32):
@@ -157,10 +148,7 @@ CASES = STRAIGHT | LOOPS
 @pytest.mark.parametrize("name", CASES)
 def test_results_agree(program, platform, name):
     function, arguments, words = CASES[name]
-    made = program(function, *arguments)
-    made.check(platform)
-    if platform == "shim":
-        assert words in made.plan(platform)
+    program(function, *arguments).check_case(platform, words)
 
 
 def test_a_long_loop_yields_and_resumes(program, platform):

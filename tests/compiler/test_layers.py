@@ -6,14 +6,12 @@ import numpy as np
 import pytest
 from jax import lax
 
+from .arrays import floats
+
 
 def small_integers(*shape):
     """Sums of their products are exact in TF32."""
     return np.random.default_rng(shape).integers(-2, 3, shape).astype(np.float32)
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 FORWARD, OF_INPUT, OF_FILTER = "library convolution of", "input gradient of", "filter gradient of"

@@ -1,7 +1,4 @@
-"""Each way of sorting, scanning and scattering, at a size that brings it out, against JAX's CPU backend.
-
-Each case names words that its plan for the shim must hold, so that it goes on testing what it was made for.
-"""
+"""Each way of sorting, scanning and scattering, at a size that brings it out, against JAX's CPU backend."""
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-
-def whole(*shape, limit=1000):
-    return np.random.default_rng(shape).integers(limit, size=shape, dtype=np.int32)
+from .arrays import whole
 
 
 def bits(*shape):
@@ -125,10 +120,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_results_agree(program, platform, name):
     function, arguments, words = CASES[name]
-    made = program(function, *arguments)
-    made.check(platform)
-    if platform == "shim":
-        assert words in made.plan(platform)
+    program(function, *arguments).check_case(platform, words)
 
 
 def test_binned_sums_round_once_and_keep_special_values(program, platform):

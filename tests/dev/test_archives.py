@@ -99,14 +99,13 @@ def test_the_wheel_serves_jax_and_the_command_line(root, wheel, tmp_path):
     assert output_of(python, "-c", script, JAX_PLATFORMS="troupe,cpu") == b"troupe 6\n"
 
 
+@pytest.mark.skipif(not os.environ.get("TROUPE_CUDA_ROOT"), reason="needs the CUDA Toolkit")
 def test_libraries_are_found_in_other_wheels(root, tmp_path):
     """A stub stands for NVIDIA's NVRTC, and is found before any toolkit's."""
     folder = tmp_path / "nvidia/cu13/lib"
     folder.mkdir(parents=True)
     output_of("gcc", "-shared", "-x", "c", "-", "-o", folder / "libnvrtc.so.13")
     shutil.copy(folder / "libnvrtc.so.13", folder / "libnvrtc.so.12")
-    if not os.environ.get("TROUPE_CUDA_ROOT"):
-        pytest.skip("needs the CUDA Toolkit")
     words = ["compile", root / "examples/newton.mlir", "--target", "sm_90", "-o", tmp_path / "f.troupe"]
     outcome = subprocess.run(
         [sys.executable, "-c", "import troupe_launcher; troupe_launcher.main()", *words],

@@ -1,6 +1,4 @@
 // Compares the numbers that Troupe knows of cuDNN with those of its headers, where they are installed.
-#include <stdio.h>
-
 #include "device/cuda/dnn_abi.h"
 #include "tests/support/test.h"
 
@@ -12,12 +10,12 @@
 
 TEST(the_numbers_are_cudnns) {
   static const int PAIRS[][2] = {DNN_NUMBERS(PAIR)};
-  for (size_t position = 0; position < sizeof PAIRS / sizeof *PAIRS; position++) {
+  for (int position = 0; position < COUNT_OF(PAIRS); position++) {
     CU_ASSERT_EQUAL(PAIRS[position][0], PAIRS[position][1]);
   }
 }
 #else
 TEST(the_numbers_are_cudnns) {
-  puts("skipped: needs cuDNN's headers");
+  test_skip("cuDNN's headers");
 }
 #endif

@@ -36,13 +36,17 @@ static void test_on(const char *platform, Devices *devices, void (*test)(Device 
   }
 }
 
+void test_on_shim(void (*test)(Device *device, Stream *stream)) {
+  test_on("shim", &opened[1], test);
+}
+
 void test_on_each_device(void (*test)(Device *device, Stream *stream)) {
   const char *chosen = getenv("TROUPE_PLATFORM");
   if (chosen && *chosen) {
     test_on(chosen, &opened[0], test);
   } else {
     test_on("cpu", &opened[0], test);
-    test_on("shim", &opened[1], test);
+    test_on_shim(test);
   }
 }
 

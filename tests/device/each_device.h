@@ -4,15 +4,20 @@
 #include "device/memory.h"
 #include "tests/support/test.h"
 
-#define DEVICE_TEST(name)                                                                                    \
+#define DEVICE_TEST(name) TEST_THROUGH(test_on_each_device, name)
+// On the shim alone, whatever TROUPE_PLATFORM says.
+#define SHIM_TEST(name) TEST_THROUGH(test_on_shim, name)
+
+#define TEST_THROUGH(runner, name)                                                                           \
   static void name##_on(Device *device, Stream *stream);                                                     \
   TEST(name) {                                                                                               \
-    test_on_each_device(name##_on);                                                                          \
+    runner(name##_on);                                                                                       \
   }                                                                                                          \
   static void name##_on(Device *device __attribute__((unused)), Stream *stream __attribute__((unused)))
 
-// Also checks that the test frees all that it allocates on the device.
+// These also check that the test frees all that it allocates on the device.
 void test_on_each_device(void (*test)(Device *device, Stream *stream));
+void test_on_shim(void (*test)(Device *device, Stream *stream));
 
 // New device memory that holds a copy of the bytes.
 Allocation *uploaded(Stream *stream, const void *bytes, int64_t size);

@@ -18,13 +18,6 @@ WRAPPED = [
 ]
 
 cc_library(
-    name = "usage",
-    testonly = True,
-    srcs = ["usage.c"],
-    hdrs = ["usage.h"],
-)
-
-cc_library(
     name = "faults",
     testonly = True,
     srcs = [
@@ -60,7 +53,7 @@ cc_library(
 DEPENDENCIES = [
     ":faults",
     ":scenarios",
-    ":usage",
+    "//tests/support:usage",
     "//tests/api:harness",
 ]
 
@@ -107,7 +100,7 @@ cc_test(
     data = ["//api:libtroupe.so"],
     env = {"TROUPE_LIBRARY": "$(rootpath //api:libtroupe.so)"},
     deps = [
-        ":usage",
+        "//tests/support:usage",
         "//api:header",
         "//tests/support:test",
         # For its search path, as the sanitizers' dlopen uses that of the program.

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "api/troupe.h"
-#include "tests/endurance/usage.h"
 #include "tests/support/test.h"
+#include "tests/support/usage.h"
 
 // The function of this name in a library.
 #define IN(library, name) ((__typeof__(name) *)dlsym(library, #name))
@@ -80,7 +80,7 @@ static void read_host_state(HostState *state) {
     state->blocked[number] = sigismember(&mask, number) == 1;
   }
   const char *const names[] = {"malloc", "free", "realloc", "posix_memalign"};
-  for (size_t position = 0; position < sizeof names / sizeof *names; position++) {
+  for (int position = 0; position < COUNT_OF(names); position++) {
     state->allocators[position] = dlsym(RTLD_DEFAULT, names[position]);
   }
 }
@@ -212,8 +212,7 @@ int cuCtxDestroy_v2(void *context);
 TEST(it_leaves_the_current_cuda_context_alone) {
   void *driver = dlopen("libcuda.so.1", RTLD_NOW);
   if (!driver || IN(driver, cuInit)(0) != 0) {
-    printf("skipped, for want of a GPU ");
-    return;
+    test_skip("a GPU");
   }
   void *own = NULL;
   for (int turn = 0; turn < 2; turn++) {

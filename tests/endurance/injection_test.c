@@ -12,7 +12,7 @@
 #include "tests/api/streamed_platform.h"
 #include "tests/endurance/faults.h"
 #include "tests/endurance/scenarios.h"
-#include "tests/endurance/usage.h"
+#include "tests/support/usage.h"
 
 enum { PATIENCE_SECONDS = 30, MOST_COMPLAINTS = 5 };
 
@@ -138,8 +138,8 @@ static void try_scenarios(const Scenario *scenarios, FaultKind kind) {
   signal(SIGALRM, report_hang);
   const char *chosen = getenv("TROUPE_TEST_SCENARIO");
   if (kind == FAULT_DRIVER_CALL && !(strcmp(platform->name, "cuda") == 0 && driver_faults_install())) {
-    printf("skipped, for want of a GPU ");
-    chosen = "";
+    troupe_close(bystander);
+    test_skip("a GPU");
   }
   for (const Scenario *scenario = scenarios; scenario->name; scenario++) {
     if (!chosen || strcmp(chosen, scenario->name) == 0) {
@@ -171,7 +171,10 @@ TEST(any_huge_block_may_be_refused) {
 
 // Without the cache, each trial runs the compiler. So this is only for the full form.
 TEST(anything_may_fail_while_kernels_are_built) {
-  for (FaultKind kind = 0; is_in_full() && kind <= FAULT_PLATFORM_CALL; kind++) {
+  if (!is_in_full()) {
+    test_skip("TROUPE_TEST_IN_FULL=1");
+  }
+  for (FaultKind kind = 0; kind <= FAULT_PLATFORM_CALL; kind++) {
     setenv("TROUPE_CACHE_DIR", "", 1);
     try_scenarios(COLD_SCENARIOS, kind);
   }

@@ -7,7 +7,7 @@
 #include "tests/api/streamed_platform.h"
 #include "tests/endurance/faults.h"
 #include "tests/endurance/scenarios.h"
-#include "tests/endurance/usage.h"
+#include "tests/support/usage.h"
 
 // Lists grow to the most that has been in flight at once, which varies a little.
 enum { SLACK_ALLOCATIONS = 16, SLACK_BYTES = 64 << 10, SLACK_MAPPINGS = 16, SLACK_RESIDENT_BYTES = 8 << 20 };

@@ -7,6 +7,7 @@ cc_library(
     deps = [
         "//api",
         "//hlo",
+        "//tests/support:tensor_type",
         "//tests/support:test",
     ],
 )

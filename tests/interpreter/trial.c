@@ -1,12 +1,12 @@
 #include "tests/interpreter/trial.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/troupe.h"
 #include "base/element.h"
+#include "tests/support/tensor_type.h"
 
 Trial trial_create(void) {
   return (Trial){arena_create()};
@@ -17,28 +17,9 @@ void trial_destroy(Trial *trial) {
   arena_destroy(trial->arena);
 }
 
-static void print_element_type(Text *text, ElementType type) {
-  ElementKind kind = type_kind(type);
-  if (kind == KIND_COMPLEX) {
-    text_append(text, "complex<%s>", type_name(type_real_part(type)));
-  } else if (kind != KIND_FLOAT) {
-    text_append(text, "%s%d", kind == KIND_UNSIGNED ? "ui" : "i", type_bits(type));
-  } else {
-    bool is_past_width = false;
-    for (const char *letter = type_name(type); *letter; letter++) {
-      text_append(text, "%c", is_past_width ? toupper(*letter) : *letter);
-      is_past_width |= isdigit(*letter) != 0;
-    }
-  }
-}
-
 static void print_type(Text *text, const char *separator, Shape shape) {
-  text_append(text, "%stensor<", separator);
-  FOR_EACH (size, shape_sizes(shape)) {
-    text_append(text, "%" PRId64 "x", size);
-  }
-  print_element_type(text, shape.type);
-  text_append(text, ">");
+  text_append(text, "%s", separator);
+  write_tensor_type(text, shape);
 }
 
 int trial_argument(Trial *trial, Literal literal) {

@@ -5,38 +5,15 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
-from jax_plugins import troupe
 from numpy.testing import assert_array_equal
 
+from jax_plugins import troupe
+
 TYPES = [
-    *[
-        "bool",
-        "int8",
-        "int16",
-        "int32",
-        "int64",
-        "uint8",
-        "uint16",
-        "uint32",
-        "uint64",
-        "float16",
-        "float32",
-        "float64",
-        "complex64",
-        "complex128",
-    ],
-    *[
-        "bfloat16",
-        "int2",
-        "int4",
-        "uint2",
-        "uint4",
-        "float4_e2m1fn",
-        "float8_e3m4",
-        "float8_e4m3",
-        "float8_e4m3fn",
-        "float8_e4m3fnuz",
-    ],
+    *["bool", "int2", "int4", "int8", "int16", "int32", "int64"],
+    *["uint2", "uint4", "uint8", "uint16", "uint32", "uint64"],
+    *["bfloat16", "float16", "float32", "float64", "complex64", "complex128"],
+    *["float4_e2m1fn", "float8_e3m4", "float8_e4m3", "float8_e4m3fn", "float8_e4m3fnuz"],
     *["float8_e4m3b11fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"],
 ]
 

@@ -43,7 +43,9 @@ class OldProducer:
 
 
 def wait_until_gone(reference):
+    deadline = time.monotonic() + 60
     while reference() is not None:
+        assert time.monotonic() < deadline, "the memory is never let go"
         gc.collect()
         time.sleep(0.001)
 

@@ -113,7 +113,7 @@ def test_a_wrong_item_that_came_before_its_program_is_refused_with_a_warning():
 def test_ctrl_c_loses_no_item(python):
     python("""
         import os, signal, threading, time
-        import jax, numpy as np
+        import jax, numpy as np, pytest
         from jax_plugins import troupe
 
         @jax.jit
@@ -127,10 +127,8 @@ def test_ctrl_c_loses_no_item(python):
             troupe.put(np.full(900, number, np.int32))
 
         def expect_cancel(run):
-            try:
+            with pytest.raises(jax.errors.JaxRuntimeError, match="interrupted"):
                 run.block_until_ready()
-            except jax.errors.JaxRuntimeError as error:
-                assert "interrupted" in str(error)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -141,20 +139,18 @@ def test_ctrl_c_loses_no_item(python):
                 troupe.put(np.full(900, count, np.int32), timeout=0.2 if count > 30 else 60)
                 count += 1
         except TimeoutError:
-            try:
+            with pytest.raises(KeyboardInterrupt):
                 os.kill(os.getpid(), signal.SIGINT)
                 time.sleep(60)
-            except KeyboardInterrupt:
-                expect_cancel(run)
+        expect_cancel(run)
         run = echo()
         assert [troupe.get()[0] for _ in range(count)] == list(range(count))
 
         # The signal comes while `get` waits for the item.
-        try:
+        with pytest.raises(KeyboardInterrupt):
             threading.Thread(target=put_and_interrupt, args=(count,)).start()
             troupe.get()
-        except KeyboardInterrupt:
-            expect_cancel(run)
+        expect_cancel(run)
         echo()
         assert troupe.get(timeout=60)[0] == count
     """)

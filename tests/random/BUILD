@@ -41,6 +41,7 @@ cc_library(
         "//interpreter",
         "//tests/passes:lowered_form",
         "//tests/shim",
+        "//tests/support:tensor_type",
     ],
 )
 

@@ -1,33 +1,11 @@
 // Writes the ops that the generator builds as StableHLO, in the generic syntax.
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/element.h"
 #include "hlo/op_table.h"
 #include "tests/random/shardings.h"
 #include "tests/random/steps.h"
-
-static void write_element_type(Text *text, ElementType type) {
-  if (type_kind(type) == KIND_COMPLEX) {
-    text_append(text, "complex<%s>", type_name(type_real_part(type)));
-  } else if (type_kind(type) != KIND_FLOAT) {
-    text_append(text, "%si%d", type_kind(type) == KIND_UNSIGNED ? "u" : "", type_bits(type));
-  } else {
-    const char *name = type_name(type);
-    for (int position = 0; name[position]; position++) {
-      text_append(text, "%c", position && type < TYPE_F16 ? toupper(name[position]) : name[position]);
-    }
-  }
-}
-
-static void write_type(Text *text, Shape shape) {
-  text_append(text, "tensor<");
-  FOR_EACH (size, shape_sizes(shape)) {
-    text_append(text, "%" PRId64 "x", size);
-  }
-  write_element_type(text, shape.type);
-  text_append(text, ">");
-}
+#include "tests/support/tensor_type.h"
 
 typedef enum { NAMES = 1, TYPES = 2 } Parts;
 
@@ -38,7 +16,7 @@ static void write_values(Text *text, Values values, Parts parts) {
       text_append(text, "%%v%d%s", values.items[position]->id, parts & TYPES ? ": " : "");
     }
     if (parts & TYPES) {
-      write_type(text, values.items[position]->shape);
+      write_tensor_type(text, values.items[position]->shape);
     }
   }
 }
@@ -210,7 +188,7 @@ static void write_attributes(Text *text, const Op *op) {
       write_elements(text, &attributes->literal, 0, 0);
     }
     text_append(text, "> : ");
-    write_type(text, result_shape(op));
+    write_tensor_type(text, result_shape(op));
     return;
   case OP_COMPARE:
     write_fields(text, op, INTEGERS(0), false);

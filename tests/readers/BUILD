@@ -1,6 +1,6 @@
 [
     cc_test(
-        name = source[:-len(".c")],
+        name = source.removesuffix(".c"),
         size = "small",
         srcs = [source],
         data = glob(["fixtures/*"]),

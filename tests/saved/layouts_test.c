@@ -92,7 +92,7 @@ TEST(the_layouts_account_for_every_field) {
   arena_destroy(seen.arena);
 }
 
-TEST(a_field_that_hides_in_padding_is_missed) {
+TEST(a_forgotten_field_is_found_even_beside_padding) {
 #define RECORD_TYPE Slice
   const Layout partial = RECORD(UNSAVED(space), UNSAVED(index), UNSAVED(offset), UNSAVED(size));
 #undef RECORD_TYPE

@@ -86,11 +86,10 @@ TEST(code_of_another_convention_is_compiled_again) {
 }
 
 TEST(a_cpu_beside_the_saved_kind_of_device_compiles_the_source) {
-  troupe_runtime *runtime = NULL;
-  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "shim"), &runtime));
+  troupe_runtime *runtime = open_platform("shim", 0);
   Text file = serialise(compile(runtime, COLLATZ_STEPS));
   troupe_close(runtime);
-  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "shim,cpu"), &runtime));
+  runtime = open_platform("shim,cpu", 0);
   troupe_program *program = load(runtime, &file);
   for (int index = 0; index < 2; index++) {
     troupe_device *device = troupe_device_at(runtime, index);
@@ -107,9 +106,7 @@ TEST(a_cpu_beside_the_saved_kind_of_device_compiles_the_source) {
 // tests/cli/test_saved.py runs the other kept files, which are for one device.
 TEST(kept_files_for_several_devices_still_run) {
   enum { REPLICAS = 2, LENGTH = 4 };
-  troupe_runtime *runtime = NULL;
-  ASSERT_OK(troupe_open(&TROUPE_OPTIONS(troupe_runtime_options, .platform = "cpu", .device_count = REPLICAS),
-                        &runtime));
+  troupe_runtime *runtime = open_platform("cpu", REPLICAS);
   glob_t files;
   CU_ASSERT_FATAL(glob("tests/saved/kept/*/grid.cpu.troupe", 0, NULL, &files) == 0);
   for (size_t version = 0; version < files.gl_pathc; version++) {

@@ -4,13 +4,10 @@ package(default_visibility = ["//tests:__subpackages__"])
 cc_library(
     name = "shim",
     testonly = True,
-    srcs = glob(
-        [
-            "*.c",
-            "*.h",
-        ],
-        exclude = ["*_test.c"],
-    ),
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
     deps = [
         "//base",
         "//device",

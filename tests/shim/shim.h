@@ -7,7 +7,7 @@
 #include "base/element.h"
 #include "device/platform.h"
 
-// compiler.c
+// dialect.c and compiler.c
 
 extern const char shim_dialect[];
 Status shim_describe_compiler(const Target *target, Text *description);

@@ -11,6 +11,24 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "usage",
+    testonly = True,
+    srcs = ["usage.c"],
+    hdrs = ["usage.h"],
+)
+
+cc_library(
+    name = "tensor_type",
+    testonly = True,
+    srcs = ["tensor_type.c"],
+    hdrs = ["tensor_type.h"],
+    deps = [
+        "//base",
+        "//hlo",
+    ],
+)
+
 # For tests that use mailboxes under ThreadSanitizer.
 cc_library(
     name = "zeromq_suppression",

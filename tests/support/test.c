@@ -1,7 +1,9 @@
 #include "tests/support/test.h"
 
 #include <CUnit/Basic.h>
+#include <setjmp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_TESTS = 1024 };
@@ -36,6 +38,17 @@ bool test_failed_with(Status status, const char *words) {
   return matches;
 }
 
+void test_skip(const char *need) {
+  CU_pTest test = CU_get_current_test();
+  printf("\nskipped %s: needs %s\n", test->pName, need);
+  longjmp(*test->pJumpBuf, 1);
+}
+
+const char *test_folder(void) {
+  const char *folder = getenv("TEST_TMPDIR");
+  return folder ? folder : P_tmpdir;
+}
+
 static bool is_selected(const char *name, int argument_count, char **arguments) {
   for (int position = 1; position < argument_count; position++) {
     if (strstr(name, arguments[position])) {
@@ -55,7 +68,7 @@ int main(int argument_count, char **arguments) {
     }
   }
   CU_basic_run_tests();
-  bool failed = CU_get_number_of_failures() != 0;
+  bool failed = CU_get_number_of_failures() != 0 || CU_get_number_of_tests_run() == 0;
   CU_cleanup_registry();
   return failed;
 }

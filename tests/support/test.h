@@ -1,11 +1,12 @@
 // Declares CUnit tests. Link `//tests/support:test`, which registers and runs them.
-// With arguments, a test program runs only the tests whose names contain one of them.
+// With arguments, a test program runs only the tests whose names contain one of them, and fails if none does.
 #pragma once
 
 #include <CUnit/CUnit.h>
 #include <stdbool.h>
 
 #include "base/status.h"
+#include "base/vector.h"
 
 #define TEST(name)                                                                                           \
   static void name(void);                                                                                    \
@@ -21,3 +22,8 @@
 void test_register(const char *name, void (*function)(void));
 bool test_succeeded(Status status);
 bool test_failed_with(Status status, const char *words);
+
+// Ends the test, and says what it needs, as in "a GPU". Call it on the test's own thread.
+_Noreturn void test_skip(const char *need);
+// Where a test may make files.
+const char *test_folder(void);

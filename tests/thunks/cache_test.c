@@ -19,8 +19,7 @@ typedef struct {
 
 static Folder make_folder(void) {
   Arena *arena = arena_create();
-  const char *parent = getenv("TEST_TMPDIR");
-  char *path = mkdtemp(arena_format(arena, "%s/troupe-test-XXXXXX", parent ? parent : "/tmp"));
+  char *path = mkdtemp(arena_format(arena, "%s/troupe-test-XXXXXX", test_folder()));
   CU_ASSERT_FATAL(path != NULL);
   setenv("TROUPE_CACHE_DIR", path, true);
   return (Folder){arena, path, arena_format(arena, "%s/kernels", path)};

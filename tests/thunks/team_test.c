@@ -1,5 +1,4 @@
 // The GPU dialect: barriers, shuffles and shared memory. And what the shim reports when they are misused.
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,10 +57,6 @@ static const char *swap_around(Arena *arena, const char *barrier, int mask) {
                       barrier, mask);
 }
 
-static bool is_shim(const Device *device) {
-  return strcmp(device->platform->name, "shim") == 0;
-}
-
 DEVICE_TEST(each_team_exchanges_values_around_its_barrier) {
   if (device->target.kind != TARGET_GPU) {
     return;
@@ -93,10 +88,7 @@ DEVICE_TEST(each_team_exchanges_values_around_its_barrier) {
   unsetenv("TROUPE_SHIM_NVRTC");
 }
 
-DEVICE_TEST(the_shim_gives_a_wrong_answer_when_a_barrier_is_too_narrow) {
-  if (!is_shim(device)) {
-    return;
-  }
+SHIM_TEST(the_shim_gives_a_wrong_answer_when_a_barrier_is_too_narrow) {
   Arena *arena = arena_create();
   CU_ASSERT(!exchanges(stream, (Kernel){.source = swap_around(arena, "", 1)}, 1));
   CU_ASSERT(!exchanges(stream, (Kernel){.source = swap_around(arena, "TR_WARP_BARRIER()", 32)}, 32));
@@ -107,7 +99,7 @@ DEVICE_TEST(the_shim_gives_a_wrong_answer_when_a_barrier_is_too_narrow) {
   arena_destroy(arena);
 }
 
-DEVICE_TEST(the_shim_reports_what_a_gpu_would_not_survive) {
+SHIM_TEST(the_shim_reports_what_a_gpu_would_not_survive) {
   static const struct {
     const char *words;
     Kernel launch;
@@ -123,7 +115,7 @@ DEVICE_TEST(the_shim_reports_what_a_gpu_would_not_survive) {
       {"bytes of shared memory", {.source = "shared[TR_THREAD] = 0;", .shared_bytes = 16}},
       {"limit on cooperative", {.source = "", .blocks = 100, .cooperative = true}},
   };
-  for (int position = 0; is_shim(device) && position < COUNT_OF(CASES); position++) {
+  for (int position = 0; position < COUNT_OF(CASES); position++) {
     ASSERT_FAILS_WITH(outcome_of(stream, CASES[position].launch), CASES[position].words);
   }
 }
@@ -147,7 +139,7 @@ TEST(nvrtc_accepts_the_support_kernels) {
   text_free(&binary);
 }
 #else
-TEST(nvrtc_is_left_out) {
-  printf("skipped: compiling kernels with NVRTC needs the CUDA Toolkit\n");
+TEST(nvrtc_accepts_the_support_kernels) {
+  test_skip("the CUDA Toolkit");
 }
 #endif

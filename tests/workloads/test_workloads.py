@@ -48,12 +48,8 @@ def exported(root, shared):
         ("cuda", "troupe"),
     ],
 )
-def test_results_agree_and_repeat(command, exported, family, platform, program_format, monkeypatch):
-    if platform == "cuda" and os.environ.get("TROUPE_PLATFORM") != "cuda":
-        pytest.skip("needs a GPU, and TROUPE_PLATFORM=cuda")
-    if os.environ.get("TROUPE_CUDA_ROOT"):
-        monkeypatch.setenv("TROUPE_SHIM_NVRTC", "1")
-    runner = Runner(command, platform, program_format, timeout=180)
+def test_results_agree_and_repeat(command, exported, family, platform, program_format, use_platform):
+    runner = Runner(command, use_platform(platform), program_format, timeout=180)
     workloads = [workload for workload in exported if workload.manifest()["family"] == family]
     assert workloads
     failures = []

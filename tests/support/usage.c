@@ -1,4 +1,4 @@
-#include "tests/endurance/usage.h"
+#include "tests/support/usage.h"
 
 #include <dirent.h>
 #include <stdio.h>
