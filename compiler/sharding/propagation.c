@@ -2,6 +2,7 @@
 // is visited a bounded number of times for each of its operands and results.
 #include "compiler/sharding/propagation.h"
 
+#include "base/integers.h"
 #include "compiler/passes/patterns.h"
 #include "compiler/sharding/factors.h"
 
@@ -27,7 +28,7 @@ typedef struct {
   Layout layout;
   bool is_annotated;
   Integers open_dimensions; // If it is annotated.
-  bool must_be_even;
+  bool is_result;           // Of main.
   VECTOR(Task *) tasks;
 } Slot;
 
@@ -39,7 +40,8 @@ typedef struct {
 typedef struct {
   Cuts *cuts;
   Builder *builder;
-  Slot **slots; // By id.
+  Slot **slots;   // By id.
+  Map named_cuts; // Those of the annotations.
   Queue queues[LEVEL_COUNT];
 } Propagation;
 
@@ -129,7 +131,21 @@ static int heaviest_dimension(Side side, Layout wanted, const int64_t *weights) 
 static bool may_take(const Slot *slot, Shape shape, int dimension, const Cut *cut) {
   int64_t size = shape.sizes[dimension];
   return (!slot->is_annotated || integers_find(slot->open_dimensions, dimension) >= 0) &&
-         cut->count <= size && (!slot->must_be_even || size % cut->count == 0);
+         cut->count <= size && (!slot->is_result || size % cut->count == 0);
+}
+
+// The longest beginning of a cut that is a product of named ones. JAX cannot describe a result that is cut by
+// part of a mesh axis, as a reshape may have it.
+static const Cut *named_beginning(const Propagation *propagation, const Cut *cut) {
+  Cuts *cuts = propagation->cuts;
+  int64_t longest = 1;
+  for (int64_t count = cut->count; count > 1 && longest < cut->count; count--) {
+    if (cut->count % count == 0 &&
+        map_get_by_pointer(&propagation->named_cuts, cut_major(cuts, cut, count))) {
+      longest = larger(longest, count * named_beginning(propagation, cut_minor(cuts, cut, count))->count);
+    }
+  }
+  return cut_major(cuts, cut, longest);
 }
 
 static void grant_wishes(Propagation *propagation, const Correspondence *rule, Side side, Wishes wishes) {
@@ -140,8 +156,12 @@ static void grant_wishes(Propagation *propagation, const Correspondence *rule, S
   const Cut *used = before;
   for (int dimension; (dimension = heaviest_dimension(side, wanted, wishes.weights)) >= 0;) {
     const Cut **cut = &slot->layout.dimensions[dimension];
-    if (may_take(slot, side.value->shape, dimension, wanted.dimensions[dimension])) {
-      *cut = cut_extended(cuts, *cut, wanted.dimensions[dimension], &used);
+    const Cut *wish = wanted.dimensions[dimension];
+    if (slot->is_result) {
+      wish = named_beginning(propagation, cut_extended(cuts, *cut, wish, &(const Cut *){used}));
+    }
+    if (may_take(slot, side.value->shape, dimension, wish)) {
+      *cut = cut_extended(cuts, *cut, wish, &used);
     }
     wanted.dimensions[dimension] = cuts->whole;
   }
@@ -192,11 +212,21 @@ static void spread_terms(Propagation *propagation, const Task *task) {
   }
 }
 
+// Outside a manual region, the devices of a collective have different arrays, as when only the first has read
+// a feed. Those are not copies that could be cut, so no cut may reach them from the collective's result.
+static bool stops_cuts(const Propagation *propagation, const Task *task) {
+  return task->op && task->op->kind == OP_EXCHANGE &&
+         slot_of(propagation, task->rule.sides.items[0])->layout.manual->count == 1;
+}
+
 static void visit(Propagation *propagation, const Task *task) {
   const Correspondence *rule = &task->rule;
   if (!is_manual_edge(task->op)) {
     spread_manual_region(propagation, rule);
     spread_terms(propagation, task);
+  }
+  if (stops_cuts(propagation, task)) {
+    return;
   }
   Wishes wishes = collect_wishes(propagation, task);
   bool is_backward = task->op && is_growing_broadcast(task->op) && task->level != LEVEL_ALL;
@@ -246,6 +276,9 @@ static void apply_annotation(Propagation *propagation, const Op *op) {
     propagation->builder->location = op->location;
     escape_with(propagation->builder->escape,
                 status_error(STATUS_INVALID_ARGUMENT, "a sharding uses a mesh axis twice, or a manual one"));
+  }
+  for (int dimension = 0; dimension < layout.rank; dimension++) {
+    map_put_by_pointer(&propagation->named_cuts, layout.dimensions[dimension], op);
   }
   if (is_edge) {
     Slot *inner = has_sharding_role(op, SHARDING_ENTERS_MANUAL) ? result : operand;
@@ -307,7 +340,8 @@ static void add_region(Propagation *propagation, const Region *region) {
 
 Layout *propagate_shardings(Cuts *cuts, Builder *builder) {
   const Module *module = builder->module;
-  Propagation propagation = {cuts, builder, ARENA_NEW(cuts->arena, Slot *, module->value_count)};
+  Propagation propagation = {cuts, builder, ARENA_NEW(cuts->arena, Slot *, module->value_count),
+                             .named_cuts.arena = cuts->arena};
   add_slots(&propagation, module->main->parameters);
   FOR_EACH (parameter, module->main->parameters) {
     propagation.slots[parameter->id]->is_annotated = true;

@@ -40,6 +40,40 @@ def test_results_report_the_shardings_that_reach_them(python):
     run(python, script)
 
 
+def test_no_result_is_cut_by_part_of_an_axis(python):
+    script = """
+        mesh = Mesh(jax.devices(), ("a",))
+        for uses_shardy in True, False:
+            jax.config.update("jax_use_shardy_partitioner", uses_shardy)
+            for shape, spec in ((2, 4, 8), ()), ((2, 32), ()), ((4, 16), ("a",)):
+                result = jax.jit(lambda rows: rows.reshape(shape) + 1)(put(x, "a"))
+                assert_array_equal(result, x.reshape(shape) + 1)
+                assert_sharded(result, *spec)
+    """
+    run(python, script)
+
+
+def test_what_comes_from_the_host_reaches_every_shard(python):
+    script = """
+        from jax.experimental import io_callback
+        from jax_plugins import troupe
+
+        def turn(_, state):
+            return io_callback(np.transpose, state, state, ordered=True) + state
+
+        def ask_host(tiles):
+            negated = jax.pure_callback(np.negative, tiles, tiles)
+            return 2 * negated + tiles, lax.fori_loop(0, 2, turn, tiles), troupe.infeed(like=tiles) + tiles
+
+        results = jax.jit(ask_host)(put(x, "a", "b"))
+        troupe.put(x.T, device=mesh.devices[0, 0])
+        for result, value in zip(results, (-x, 2 * (x + x.T), x + x.T), strict=True):
+            assert_array_equal(result, value)
+            assert_sharded(result, "a", "b")
+    """
+    run(python, script)
+
+
 def test_a_whole_array_is_cut_both_shifted_and_not(python):
     script = """
         def both(whole):
