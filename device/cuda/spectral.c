@@ -1,4 +1,4 @@
-// Eigh and SVD on a GPU. They iterate, and the host decides when they have converged.
+// Eigh and SVD on a GPU. They iterate, and but for batches of small matrices the host decides when to stop.
 #include "device/cuda/data_type.h"
 #include "device/cuda/solvers.h"
 #include "device/cuda/support_kernels.h"
@@ -65,8 +65,7 @@ const SolverMethod *eigh_method(const MatrixBatch *matrices) {
   static const SolverMethod SINGLE = {measure_eigh, eigh, 1, .needs_host = true};
   static const SolverMethod BATCHED = {measure_batched_eigh, batched_eigh, MOST_LARGE_MATRICES,
                                        .needs_host = true};
-  static const SolverMethod JACOBI = {measure_jacobi_eigh, jacobi_eigh, MOST_SMALL_MATRICES,
-                                      .needs_host = true};
+  static const SolverMethod JACOBI = {measure_jacobi_eigh, jacobi_eigh, MOST_SMALL_MATRICES};
   if (matrices->batch == 1) {
     return &SINGLE;
   }
@@ -168,8 +167,7 @@ static Status batched_svd(const SolverCall *call) {
 const SolverMethod *svd_method(const MatrixBatch *matrices) {
   static const SolverMethod SINGLE = {measure_svd, svd, 1, .needs_host = true};
   static const SolverMethod JACOBI = {measure_jacobi_svd, jacobi_svd, 1, .needs_host = true};
-  static const SolverMethod BATCHED = {measure_batched_svd, batched_svd, MOST_SMALL_MATRICES,
-                                       .needs_host = true};
+  static const SolverMethod BATCHED = {measure_batched_svd, batched_svd, MOST_SMALL_MATRICES};
   if (matrices->batch > 1 && matrices->rows <= LARGEST_BATCHED_JACOBI_SIDE) {
     return &BATCHED;
   }
