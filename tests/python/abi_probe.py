@@ -67,9 +67,7 @@ spying_table = ctypes.create_string_buffer(struct.pack(f"{len(words)}N", *words)
 make_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 capsule = make_capsule(("PyCapsule_New", ctypes.pythonapi))(spying_table, b"pjrt_c_api", None)
 register = xla_bridge.register_plugin
-xla_bridge.register_plugin = lambda name, priority, library_path: register(
-    name, priority=priority, c_api=capsule
-)
+xla_bridge.register_plugin = lambda name, library_path, **rest: register(name, c_api=capsule, **rest)
 use_the_plugin()
 print(json.dumps(report), flush=True)
 # jaxlib would otherwise call the spies while Python is shutting down.
