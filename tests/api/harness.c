@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 const char ADD_ONE[] = "HloModule add_one, input_output_alias={ {}: (0, {}, may-alias) }\n"
                        "ENTRY main {\n"
@@ -82,14 +83,24 @@ int64_t bytes_in_use(troupe_device *device) {
   return statistics.bytes_in_use;
 }
 
-void close_runtime(troupe_runtime *runtime) {
-  // A device lets go of another's buffer just after the copy is done, so all settle before any is checked.
-  for (int index = 0; index < troupe_device_count(runtime); index++) {
-    bytes_in_use(troupe_device_at(runtime, index));
+// A freed buffer keeps its memory until the copies to and from it have ended, which nobody may have awaited.
+static int64_t settled_bytes_in_use(troupe_device *device) {
+  enum { TRIES = 30000, PAUSE_MICROSECONDS = 1000 };
+  int64_t bytes = 0;
+  for (int attempt = 0; attempt < TRIES; attempt++) {
+    ASSERT_OK(troupe_device_trim(device));
+    bytes = bytes_in_use(device);
+    if (!bytes) {
+      break;
+    }
+    usleep(PAUSE_MICROSECONDS);
   }
+  return bytes;
+}
+
+void close_runtime(troupe_runtime *runtime) {
   for (int index = 0; index < troupe_device_count(runtime); index++) {
-    ASSERT_OK(troupe_device_trim(troupe_device_at(runtime, index)));
-    CU_ASSERT_EQUAL(bytes_in_use(troupe_device_at(runtime, index)), 0);
+    CU_ASSERT_EQUAL(settled_bytes_in_use(troupe_device_at(runtime, index)), 0);
   }
   troupe_close(runtime);
 }
