@@ -1,5 +1,7 @@
 #include "api/foreign.h"
 
+#include <stdlib.h>
+
 #include "api/arguments.h"
 #include "base/memory.h"
 
@@ -40,6 +42,47 @@ Status foreign_check_destination(const Station *station, const troupe_array *arr
   }
   TRY(foreign_check_array(station, array));
   return check_place(station, array);
+}
+
+typedef struct {
+  uintptr_t start;
+  int64_t bytes;
+  int position;
+} Extent;
+
+static int by_start(const void *left_extent, const void *right_extent) {
+  const Extent *left = left_extent;
+  const Extent *right = right_extent;
+  if (left->start == right->start) {
+    return left->position - right->position;
+  }
+  return left->start < right->start ? -1 : 1;
+}
+
+Status foreign_check_apart(const troupe_array *destinations, int count) {
+  if (count < 2) {
+    return NULL;
+  }
+  Extent *extents = memory_allocate(count * sizeof *extents);
+  int extent_count = 0;
+  for (int position = 0; position < count; position++) {
+    const troupe_array *array = &destinations[position];
+    int64_t bytes = array->data ? (int64_t)troupe_shape_bytes(array->shape) : 0;
+    if (bytes > 0) {
+      extents[extent_count++] = (Extent){(uintptr_t)array->data, bytes, position};
+    }
+  }
+  qsort(extents, extent_count, sizeof *extents, by_start);
+  Status status = NULL;
+  for (int next = 1; next < extent_count && !status; next++) {
+    const Extent *earlier = &extents[next - 1];
+    if (extents[next].start - earlier->start < (uintptr_t)earlier->bytes) {
+      status = status_error(STATUS_INVALID_ARGUMENT, "the destinations of results %d and %d overlap",
+                            earlier->position, extents[next].position);
+    }
+  }
+  memory_free(extents);
+  return status;
 }
 
 static Buffer *create_ready_buffer(Station *station, Shape shape) {

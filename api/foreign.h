@@ -10,6 +10,9 @@ Status foreign_check_array(const Station *station, const troupe_array *array);
 // The same, for an array that is to hold a result of this shape.
 Status foreign_check_destination(const Station *station, const troupe_array *array, Shape result);
 
+// Refuses destinations that overlap each other. Each has passed that check, or has no `data`.
+Status foreign_check_apart(const troupe_array *destinations, int count);
+
 // As `troupe_wrap`, for a checked and dense array of any alignment.
 Status foreign_wrap(Station *station, const troupe_array *array, void *stream, Notice release,
                     Buffer **out_buffer);

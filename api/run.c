@@ -192,7 +192,7 @@ static Status check_destinations(const Call *call, const Compilation *compilatio
           "the destination of result %d", position));
     }
   }
-  return NULL;
+  return foreign_check_apart(call->options.destinations, count);
 }
 
 // A run of one device's, which may have to stay with its arguments.

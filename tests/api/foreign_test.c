@@ -145,6 +145,12 @@ TEST(memory_that_kernels_cannot_use_is_refused) {
   ASSERT_FAILS_WITH(troupe_run(twice, &TROUPE_OPTIONS(troupe_run_options, .destinations = &short_one),
                                &wrapped, 1, &buffer, 1, NULL),
                     "the destination of result 0: it is s32[4], but the result is s32[1001]");
+  troupe_program *reverse = compile(host.runtime, REVERSE_AND_KEEP);
+  troupe_array overlapping[] = {{host.first.shape, host.memory + 256}, host.first};
+  ASSERT_FAILS_WITH(troupe_run(reverse, &TROUPE_OPTIONS(troupe_run_options, .destinations = overlapping),
+                               &wrapped, 1, (troupe_buffer *[2]){0}, 2, NULL),
+                    "the destinations of results 1 and 0 overlap");
+  troupe_program_free(reverse);
   troupe_buffer_free(wrapped);
   troupe_program_free(twice);
   end_host(&host);
