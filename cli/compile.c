@@ -12,7 +12,8 @@ static Status save(const Options *options, troupe_runtime *runtime, troupe_progr
 }
 
 Status compile_command(const Options *options) {
-  if (!options->output) {
+  // Any other name could be the source's, and would not load.
+  if (!options->output || !has_saved_suffix(options->output)) {
     return status_error(STATUS_INVALID_ARGUMENT, "name the file to write with -o F" SAVED_SUFFIX);
   }
   // A cached kernel shares its machine code with those that were built beside it, for another program.

@@ -26,10 +26,14 @@ Status open_runtime(const Options *options, troupe_runtime **out_runtime) {
   return status;
 }
 
+bool has_saved_suffix(const char *path) {
+  const char *suffix = strrchr(path, '.');
+  return suffix && strcmp(suffix, SAVED_SUFFIX) == 0;
+}
+
 Status compile_file(troupe_runtime *runtime, const char *path, troupe_compile_options settings,
                     troupe_program **out_program) {
-  const char *suffix = strrchr(path, '.');
-  if (suffix && strcmp(suffix, SAVED_SUFFIX) == 0) {
+  if (has_saved_suffix(path)) {
     return settings.disabled_passes
                ? status_error(STATUS_INVALID_ARGUMENT, "%s is compiled already, so it has no passes to skip",
                               path)

@@ -7,6 +7,8 @@
 // Only a file with this suffix is taken as a saved executable, so no other can bring machine code.
 #define SAVED_SUFFIX ".troupe"
 
+bool has_saved_suffix(const char *path);
+
 Status open_runtime(const Options *options, troupe_runtime **out_runtime);
 
 // Reads a program's file, which may be a pipe, and starts its compilation, or loads it. Callable from any

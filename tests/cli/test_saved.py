@@ -146,7 +146,8 @@ def test_damage_is_named(shell):
 
 
 def test_machine_code_does_not_pass_as_a_source(shell):
-    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "-o", "model.mlir")
+    shell.succeeds("compile", PROGRAMS / "bounded.hlo", "-o", "model.troupe")
+    os.rename("model.troupe", "model.mlir")
     assert "name ends in .troupe" in shell.fails("run", "model.mlir")
 
 
@@ -159,6 +160,7 @@ def test_a_failure_leaves_the_older_file(shell):
     assert "File too large" in shell.fails(*words, "-o", "old.troupe", preexec_fn=limit_files)
     assert "No such file" in shell.fails(*words, "-o", "missing/new.troupe")
     assert "with -o" in shell.fails(*words)
+    assert "with -o F.troupe" in shell.fails(*words, "-o", "source.mlir")
     assert "fixed sizes" in shell.fails("compile", shell.identity("?xf32"), "-o", "old.troupe")
 
 
