@@ -5,7 +5,7 @@
 #include "device/thread_pool.h"
 
 // While the bus moves one chunk, the host's threads copy another.
-enum { SLOT_COUNT = 2, LEAST_CHUNK_BYTES = 512 << 10, MOST_CHUNK_BYTES = 8 << 20, WANTED_CHUNKS = 8 };
+enum { SLOT_COUNT = 2, LEAST_CHUNK_BYTES = 2 << 20, MOST_CHUNK_BYTES = 8 << 20, WANTED_CHUNKS = 8 };
 
 typedef struct {
   Stream *stream;
